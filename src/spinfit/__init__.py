@@ -1,0 +1,1 @@
+"""Orientation actions for robot learning, and simulators that match the robot."""

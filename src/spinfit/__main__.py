@@ -1,0 +1,6 @@
+"""``python -m spinfit``."""
+
+from spinfit.cli.main import main
+
+if __name__ == "__main__":
+    main()

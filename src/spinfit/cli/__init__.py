@@ -1,0 +1,1 @@
+"""The ``spinfit`` command: one module for each subcommand."""
