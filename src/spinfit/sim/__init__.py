@@ -1,0 +1,1 @@
+"""Simulators: parameters, start state and controls in, observations out."""
