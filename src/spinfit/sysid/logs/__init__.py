@@ -1,0 +1,7 @@
+"""Read a robot's logs and control files: CSV, TSV, Parquet and NPZ."""
+
+from spinfit.sysid.logs.controls import controls_csv, read_controls
+from spinfit.sysid.logs.formats import find_logs
+from spinfit.sysid.logs.read import read_log
+
+__all__ = ["controls_csv", "find_logs", "read_controls", "read_log"]
