@@ -30,7 +30,7 @@ def read_controls(path: str | os.PathLike[str], spec: Spec, actuators: Sequence[
     table = read_table(path, [_TIME, *known, *layout.all_columns])
     # The spec's units describe the robot's logs. A control file is in SI, as `design` writes it.
     is_log = all(table.find(name) for name in layout.all_columns)
-    units = {}
+    units: dict[str, str | None] = {}
 
     def column(own: str, logged: str | None) -> str:
         if logged is None or not table.find(logged) or (table.find(own) and not is_log):
@@ -42,6 +42,8 @@ def read_controls(path: str | os.PathLike[str], spec: Spec, actuators: Sequence[
     clock = column(_TIME, layout.time)
     columns = {name: column(name, layout.controls.get(name)) for name in known}
     columns = {name: own for name, own in columns.items() if name in needed or table.find(own)}
+    # An actuator's own name, such as `fan_rpm`, says nothing about its column's unit.
+    units |= {n: None for n, own in columns.items() if n == own and not is_log and own not in units}
     if not columns:
         raise SpinfitError(f"{table.path} has no column that is named after an actuator.")
     typed = len(table.select([clock])[clock].cells) <= _MOST_TYPED_ROWS

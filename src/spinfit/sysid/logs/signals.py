@@ -27,12 +27,13 @@ def read_signals(
     table: Table,
     clock: str,
     names: Sequence[str],
-    units: Mapping[str, str],
+    units: Mapping[str, str | None],
     *,
     longest_step: float = LONGEST_LOG_STEP,
 ) -> Signals:
     """Read the columns ``names`` against the column ``clock``.
 
+    ``units`` overrides what a column's name implies; None stands for SI.
     Rows further apart than ``longest_step`` are taken as seconds only if a unit says so.
     """
     names = list(dict.fromkeys(names))
@@ -44,7 +45,8 @@ def read_signals(
         time = to_seconds(columns[clock], units.get(clock), time, origin, notes, longest_step)
     values = np.empty((len(time), len(names)))
     for i, name in enumerate(names):
-        unit = value_unit(columns[name], units.get(name), notes)
+        as_written = name in units and units[name] is None and columns[name].name == name
+        unit = None if as_written else value_unit(columns[name], units.get(name), notes)
         values[:, i] = to_numbers(columns[name], mark) * (UNITS[unit] if unit else 1.0)
 
     time, values = in_order(columns[clock], time, values, notes)
