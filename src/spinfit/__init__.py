@@ -1,1 +1,43 @@
 """Orientation actions for robot learning, and simulators that match the robot."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+
+if TYPE_CHECKING:
+    from spinfit import so3 as so3
+    from spinfit import wrappers as wrappers
+    from spinfit.actions import RotationAction as RotationAction
+    from spinfit.errors import SpinfitError as SpinfitError
+    from spinfit.experiments.evaluation import evaluate as evaluate
+    from spinfit.experiments.training import compare as compare
+    from spinfit.experiments.training import train as train
+    from spinfit.policy import load_policy as load_policy
+
+# Imported on first use, so that the wrappers work where JAX and MuJoCo are not installed.
+_SUBPACKAGES = ("so3", "wrappers")
+_HOMES = {
+    "RotationAction": "spinfit.actions",
+    "SpinfitError": "spinfit.errors",
+    "compare": "spinfit.experiments.training",
+    "evaluate": "spinfit.experiments.evaluation",
+    "load_policy": "spinfit.policy",
+    "train": "spinfit.experiments.training",
+}
+
+gymnasium.register(
+    "spinfit/Rotation-v0", "spinfit.envs.rotation_gym:RotationEnv", max_episode_steps=50
+)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return importlib.import_module(f"spinfit.{name}")
+    if name in _HOMES:
+        return getattr(importlib.import_module(_HOMES[name]), name)
+    raise AttributeError(f"module 'spinfit' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*_SUBPACKAGES, *_HOMES])

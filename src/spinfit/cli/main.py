@@ -8,6 +8,9 @@ from spinfit.errors import SpinfitError, check_name
 
 # ``spinfit.cli.NAME`` has ``main``, whose signature and docstring are the command's options.
 COMMANDS = {
+    "train": "Train a policy with one rotation action",
+    "compare": "Rank rotation actions on a task",
+    "eval": "Score a run's policies on new episodes",
     "report": "Write a run's report.html again",
 }
 

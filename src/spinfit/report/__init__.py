@@ -12,6 +12,7 @@ from spinfit.runs import RunFolder
 _BUILDERS = {
     "train": "spinfit.report.training",
     "compare": "spinfit.report.training",
+    "eval": "spinfit.report.evaluation",
 }
 
 

@@ -1,0 +1,26 @@
+"""``spinfit train``."""
+
+from functools import partial
+
+import tyro
+
+from spinfit.cli.training_options import TrainingOptions, run_training
+
+
+def main(
+    env: str,
+    /,
+    options: tyro.conf.OmitArgPrefixes[TrainingOptions],
+    action: str = "delta-tangent",
+    seeds: int = 1,
+) -> None:
+    """Train a policy with one rotation action.
+
+    Args:
+        env: A built-in (rotation), FILE.py:FACTORY, MODULE:FACTORY or a Gymnasium id.
+        action: {delta,global}-{tangent,euler,quat,matrix,6d}.
+        seeds: How many seeds to train.
+    """
+    from spinfit.experiments.training import train
+
+    run_training(partial(train, env, action, seeds=seeds), options)

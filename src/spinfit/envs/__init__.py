@@ -1,0 +1,1 @@
+"""The built-in tasks, and the adapter that lets the learners step a Gymnasium env."""

@@ -1,0 +1,106 @@
+"""From what the user gave as ENV to a task: a built-in, a factory, or a Gymnasium id."""
+
+import importlib
+import importlib.util
+import inspect
+import sys
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+
+from spinfit.actions import RotationAction
+from spinfit.envs.gym_batch import make_batch
+from spinfit.envs.task import BuiltIn, Task
+from spinfit.errors import SpinfitError, blame_user_code, check_name, unknown_name
+
+BUILT_INS = {"rotation": "spinfit.envs.rotation"}
+
+Factory = Callable[..., Any]
+Env = str | Factory
+
+
+def built_in(env: Env) -> BuiltIn | None:
+    """Return the built-in env of this name, if there is one."""
+    if isinstance(env, str) and env in BUILT_INS:
+        entry: BuiltIn = importlib.import_module(BUILT_INS[env]).BUILT_IN
+        return entry
+    return None
+
+
+def reference(env: Env) -> str:
+    """Return a name for ``env`` that means the same from any working directory."""
+    if not isinstance(env, str):
+        code = getattr(env, "__code__", None)
+        home = Path(code.co_filename).resolve() if code else type(env).__module__
+        return f"{home}:{getattr(env, '__qualname__', type(env).__name__)}"
+    place, _, name = env.rpartition(":")
+    return f"{Path(place).expanduser().resolve()}:{name}" if place.endswith(".py") else env
+
+
+def load_task(env: Env, action: RotationAction, reward: str | None) -> Task:
+    """Make the task, and check that a user's env can be built and reset."""
+    if entry := built_in(env):
+        check_name("reward", reward, entry.rewards)
+        return entry.task(action, str(reward))
+    factory = _find_factory(env) if isinstance(env, str) else env
+    if reward is not None:
+        if "reward" not in inspect.signature(factory).parameters:
+            raise SpinfitError(
+                "this env brings its own reward. Leave out --reward, or give its factory a "
+                "`reward` parameter."
+            )
+        factory = partial(factory, reward=reward)
+    host_env = partial(make_batch, partial(factory, action))
+    with blame_user_code("the env"):
+        sample = host_env(1)
+        sample.reset(0)
+        sample.close()
+    slots = sample.spec.slots
+    if slots and all(slot.action.name != action.name for slot in slots):
+        raise SpinfitError(
+            f"the env was asked for {action.name} but uses {slots[0].action.name}. Its factory "
+            "must pass on the RotationAction that it is given."
+        )
+    return Task(sample.spec, host_env=host_env, fixed_count=sample.fixed_count)
+
+
+@cache
+def _find_factory(env: str) -> Factory:
+    place, _, name = env.rpartition(":")
+    if not place:
+        if env in gymnasium.registry:
+            return lambda action: gymnasium.make(env)
+        if env.endswith(".py"):
+            raise SpinfitError(f"name the factory too, as in {env}:make.")
+        error = unknown_name("env", env, BUILT_INS)
+        raise SpinfitError(f"{error} Or give FILE.py:FACTORY, MODULE:FACTORY or a Gymnasium id.")
+    with blame_user_code(f"importing {place}"):
+        module = _import_file(Path(place)) if place.endswith(".py") else _import_module(place)
+    if not callable(factory := getattr(module, name, None)):
+        own = [
+            key
+            for key, value in vars(module).items()
+            if callable(value) and getattr(value, "__module__", None) == module.__name__
+        ]
+        raise unknown_name(f"factory in {place}", name, own)
+    return factory
+
+
+def _import_module(name: str) -> Any:
+    # An installed command, unlike `python -m`, does not look in the working directory.
+    sys.path.append(str(Path.cwd()))
+    return importlib.import_module(name)
+
+
+def _import_file(path: Path) -> Any:
+    # Not under its own name, which may be that of an installed module.
+    spec = importlib.util.spec_from_file_location(f"spinfit_env_{path.stem}", path)
+    if not (path.is_file() and spec and spec.loader):
+        raise SpinfitError(f"there is no file {path}.")
+    sys.path.insert(0, str(path.parent))
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

@@ -1,0 +1,159 @@
+"""What SAC and TD3 share: twin critics, a warm-up, and the loop over a round's replayed batches."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from spinfit.learn.actor import Actor
+from spinfit.learn.features import View
+from spinfit.learn.moments import Moments
+from spinfit.learn.network import Layers, forward, init_layers
+from spinfit.learn.optimizer import Trainable, rate_factor
+from spinfit.learn.protocols import Array, EnvSpec, Observation, Transition
+from spinfit.learn.settings import OffPolicySettings
+
+SettingsT = TypeVar("SettingsT", bound=OffPolicySettings)
+
+
+class State(NamedTuple):
+    """``extra`` is SAC's log temperature, or TD3's target actor."""
+
+    policy: Trainable
+    critics: Trainable
+    target_critics: list[Layers]
+    extra: Any
+    moments: Moments
+    reward_moments: Moments
+    steps: Array
+
+
+class Batch(NamedTuple):
+    """Replayed steps, ready for one gradient step. ``noise`` is two standard normal actions."""
+
+    view: View
+    critic_inputs: Array
+    reward: Array
+    discount: Array
+    next_view: View
+    weight: Array
+    noise: Array
+
+
+@dataclass(frozen=True)
+class OffPolicy(ABC, Generic[SettingsT]):
+    """A learner that improves its actor by climbing the critics."""
+
+    spec: EnvSpec
+    settings: SettingsT
+
+    @property
+    @abstractmethod
+    def actor(self) -> Actor:
+        """The deterministic policy."""
+
+    @abstractmethod
+    def init_policy(self, rng: np.random.Generator, widths: tuple[int, ...]) -> tuple[Layers, Any]:
+        """Return the actor's layers, given all widths but the last, and the state's ``extra``."""
+
+    @abstractmethod
+    def explore(self, state: State, view: View, noise: Array) -> Array:
+        """Return exploring actions, once the warm-up is over."""
+
+    @abstractmethod
+    def learn(self, state: State, batch: Batch) -> State:
+        """Take one gradient step."""
+
+    def init(self, rng: np.random.Generator) -> State:
+        """Return the starting state."""
+        features, hidden = self.actor.features, self.settings.hidden
+        layers, extra = self.init_policy(rng, (features.input_size, *hidden))
+        critics = [init_layers(rng, (features.critic_size, *hidden, 1), 0.1) for _ in range(2)]
+        return State(
+            policy=Trainable.of(layers),
+            critics=Trainable.of(critics),
+            target_critics=critics,
+            extra=extra,
+            moments=Moments.unit((features.plain_size,)),
+            reward_moments=Moments.unit(),
+            steps=np.zeros((), np.int32),
+        )
+
+    def act(self, state: State, observation: Observation, noise: Array) -> Array:
+        """Return exploring actions, which are uniform during the warm-up."""
+        action = self.explore(state, self.actor.features.view(observation, state.moments), noise)
+        return jnp.where(state.steps < self.settings.warmup_steps, uniform(noise[..., :-1]), action)
+
+    def value(self, state: State, observation: Observation) -> Array:
+        """Return the critics' estimate for the deterministic action, in the env's units."""
+        view = self.actor.features.view(observation, state.moments)
+        action = self.actor(self.actor_weights(state), observation)
+        return self.lower_value(state.critics.params, view, action) * _reward_scale(state)
+
+    def update(self, state: State, fresh: Transition, replayed: Transition, key: Array) -> State:
+        """Take a gradient step on each of the ``[updates, batch]`` replayed batches."""
+        settings, features = self.settings, self.actor.features
+        if settings.normalize:
+            state = state._replace(
+                moments=state.moments.including(features.plain(fresh.observation)),
+                reward_moments=state.reward_moments.including(fresh.reward),
+            )
+        view = features.view(replayed.observation, state.moments)
+        batches = Batch(
+            view=view,
+            critic_inputs=features.with_action(view, replayed.action),
+            reward=replayed.reward / _reward_scale(state),
+            discount=jnp.where(replayed.terminated, 0, settings.discount),
+            next_view=features.view(replayed.next_observation, state.moments),
+            weight=replayed.weight,
+            noise=jax.random.normal(key, (settings.updates, 2, *replayed.action.shape[1:])),
+        )
+
+        def learn(index: Array, state: State) -> State:
+            return self.learn(state, jax.tree.map(lambda leaf: leaf[index], batches))
+
+        steps = state.steps + settings.round_steps
+        updates = jnp.where(steps > settings.warmup_steps, settings.updates, 0)
+        return jax.lax.fori_loop(0, updates, learn, state)._replace(steps=steps)
+
+    def lower_value(self, critics: list[Layers], view: View, action: Array) -> Array:
+        """Return the lower of the critics' values, which offsets their bias upward."""
+        inputs = self.actor.features.with_action(view, action)
+        values = [forward(layers, inputs, self.settings.activation)[..., 0] for layers in critics]
+        return values[0] if len(values) == 1 else jnp.where(values[0] < values[1], *values)
+
+    def fit_critics(self, state: State, batch: Batch, next_value: Array) -> State:
+        """Move both critics toward ``reward + discount * next_value``."""
+        target = batch.reward + batch.discount * next_value
+
+        def loss(critics: list[Layers]) -> Array:
+            activation = self.settings.activation
+            errors = (forward(q, batch.critic_inputs, activation)[..., 0] - target for q in critics)
+            return sum(jnp.mean(batch.weight * error**2) for error in errors)
+
+        rate = self.settings.critic_rate * rate_factor(self.settings, state.steps)
+        critics = state.critics.descend(jax.grad(loss)(state.critics.params), rate)
+        return state._replace(critics=critics)
+
+    def trail(self, target: Any, params: Any) -> Any:
+        """Move a target network a little toward the trained one."""
+        return optax.incremental_update(params, target, self.settings.target_rate)
+
+    @abstractmethod
+    def actor_weights(self, state: State) -> Any:
+        """Return what the actor needs to act without exploring."""
+
+
+def uniform(noise: Array) -> Array:
+    """Turn standard normal noise into uniform noise on [-1, 1]."""
+    return jax.lax.erf(noise / np.sqrt(2, dtype=np.float32))
+
+
+def _reward_scale(state: State) -> Array:
+    """Large rewards are scaled down. Small ones stay, since a sparse task may have seen none."""
+    moments = state.reward_moments
+    return jnp.sqrt(jnp.maximum(moments.mean**2 + moments.variance, 1))
