@@ -143,17 +143,14 @@ def _encode(ops: Ops, target: Parts, current: Parts, action: RotationAction) -> 
     target = quaternion.normalize(ops, target)
     write, world = action._encoding.from_quaternion, action.frame == "world"
     if not action.is_delta:
-        numbers = write(ops, target)
+        numbers = write(ops, quaternion.canonical(ops, target))
     else:
         current = quaternion.normalize(ops, current)
         delta = quaternion.relative(ops, current, target, world)
         delta = quaternion.limit(ops, delta, *action._half_angle)
         if action.name == "delta-euler":
-            start, end = (
-                write(ops, current),
-                write(ops, quaternion.turn(ops, current, delta, world)),
-            )
-            numbers = euler.wrap(ops, [b - a for a, b in zip(start, end, strict=True)])
+            reached = quaternion.turn(ops, current, delta, world)
+            numbers = euler.difference(ops, write(ops, current), write(ops, reached))
         else:
             numbers = write(ops, delta)
     return [_trim_rounding(ops, x) for x in _to_output(numbers, action)]

@@ -39,8 +39,8 @@ def _from_wxyz(ops: Ops, q: Parts) -> Parts:
     return quaternion.normalize(ops, quaternion.from_wxyz(ops, q))
 
 
-def _to_wxyz(ops: Ops, q: Parts) -> Parts:
-    return quaternion.to_wxyz(ops, quaternion.canonical(ops, q))
+def _unchanged(ops: Ops, q: Parts) -> Parts:
+    return q
 
 
 def _euler(order: str) -> Encoding:
@@ -51,8 +51,8 @@ def _euler(order: str) -> Encoding:
 
 ENCODINGS = {
     "tangent": Encoding(3, quaternion.exp, quaternion.log, bounds=(math.pi,) * 3),
-    "quat-xyzw": Encoding(4, quaternion.normalize, quaternion.canonical, quaternion.normalize),
-    "quat-wxyz": Encoding(4, _from_wxyz, _to_wxyz),
+    "quat-xyzw": Encoding(4, quaternion.normalize, _unchanged, quaternion.normalize),
+    "quat-wxyz": Encoding(4, _from_wxyz, quaternion.to_wxyz),
     "matrix": Encoding(9, _from_any_matrix, matrix.to_matrix, projection.project_matrix),
     "6d": Encoding(6, matrix.from_6d, matrix.to_6d, matrix.project_6d),
     **{f"euler-{order}": _euler(order) for order in euler.EULER_ORDERS},

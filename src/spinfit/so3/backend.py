@@ -79,7 +79,15 @@ def evaluate(
 def float_ops(dtype: Any = float) -> Ops:
     """Return the operations on Python floats that came from arrays of ``dtype``."""
     eps = float(np.finfo(np.promote_types(dtype, np.float32)).eps)
-    return Ops(math.sqrt, math.sin, math.cos, math.atan2, _choose, eps)
+    return Ops(math.sqrt, _sin, _cos, math.atan2, _choose, eps)
+
+
+def _sin(angle: float) -> float:
+    return math.sin(angle) if math.isfinite(angle) else math.nan
+
+
+def _cos(angle: float) -> float:
+    return math.cos(angle) if math.isfinite(angle) else math.nan
 
 
 def _choose(condition: bool, if_true: float, if_false: float) -> float:

@@ -63,7 +63,7 @@ def to_euler(ops: Ops, q: Parts, order: str) -> Parts:
     return (first, middle, third) if order.islower() else (third, middle, first)
 
 
-def wrap(ops: Ops, angle: Parts) -> Parts:
-    """Angles in (-3 pi, 3 pi), moved by whole turns into [-pi, pi]."""
-    turn = 2 * math.pi
-    return [ops.where(a > math.pi, a - turn, ops.where(a < -math.pi, a + turn, a)) for a in angle]
+def difference(ops: Ops, start: Parts, end: Parts) -> Parts:
+    """The change in each angle, the short way round."""
+    turn, changes = 2 * math.pi, [b - a for a, b in zip(start, end, strict=True)]
+    return [ops.where(a > math.pi, a - turn, ops.where(a < -math.pi, a + turn, a)) for a in changes]
