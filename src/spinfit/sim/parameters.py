@@ -46,5 +46,9 @@ class ParameterSpace:
         values = self._origin + unit * self._width
         return np.clip(np.exp(values, out=values, where=self.log), self.low, self.high)
 
+    def slope(self, values: np.ndarray) -> np.ndarray:
+        """Return the change in each value for a unit change in its place, at ``values``."""
+        return self._width * np.where(self.log, values, 1.0)
+
     def _warp(self, values: np.ndarray) -> np.ndarray:
         return np.log(values, out=np.array(values, float), where=self.log)

@@ -1,10 +1,26 @@
 """Fit a spec's parameters to logs."""
 
+import dataclasses
 from collections.abc import Sequence
 
+import numpy as np
+from scipy.special import softmax
+
+from spinfit.errors import SpinfitError, check_name
+from spinfit.sysid.findings import judge
+from spinfit.sysid.fitting import Fitter
 from spinfit.sysid.log import Log
-from spinfit.sysid.results import Identification, Posterior, Progress
+from spinfit.sysid.posterior import Spread, spread_of
+from spinfit.sysid.prior import Prior
+from spinfit.sysid.recording import prepare
+from spinfit.sysid.refine import Fit
+from spinfit.sysid.results import Estimate, Finding, Identification, Posterior, Progress
+from spinfit.sysid.search import SEARCHES
 from spinfit.sysid.spec import Spec
+from spinfit.sysid.system import System
+from spinfit.sysid.validation import curves, held_out_errors, held_out_rows
+
+_PLAUSIBLE = 0.025
 
 
 def identify(
@@ -25,4 +41,94 @@ def identify(
     is the longest stretch in seconds that is simulated without a restart; by default it is
     chosen from the data.
     """
-    raise NotImplementedError
+    check_name("search", search, SEARCHES)
+    for name, value in (("effort", effort), ("window", window)):
+        if value is not None and not 0 < value < np.inf:
+            raise SpinfitError(f"{name} must be above zero, not {value}")
+    system, rng = System(spec), np.random.default_rng(seed)
+    space, data = system.space, prepare(system, logs)
+    belief = Prior(space, prior)
+    fitter = Fitter(
+        system,
+        belief,
+        data,
+        search=search,
+        effort=effort,
+        window=window,
+        rng=rng,
+        progress=progress,
+    )
+    fits = [fitter.fit({})]
+    chosen = dict(fits[0].problem.fixed)
+    fits += [fitter.fit(chosen | {index: 1 - place}) for index, place in chosen.items()]
+    if progress:
+        progress("checking", 0.95)
+    fit, spread = _weigh_alternatives(fits, rng)
+    identified, findings = judge(fit, spread)
+    for index in np.flatnonzero(space.binary & (spread.low != spread.high)):
+        identified[index], name = False, space.names[index]
+        message = f"{name} is not identified: the logs fit either choice."
+        findings.append(Finding("weak", message, (name,)))
+
+    unmoved = spread.inert & ~space.binary
+    values = fit.problem.values(np.where(unmoved, space.to_unit(system.nominal), fit.point.unit))
+    low = space.from_unit(np.where(unmoved, 0.0, spread.low))
+    high = space.from_unit(np.where(unmoved, 1.0, spread.high))
+    parameters = {
+        own.name: Estimate(
+            estimate=float(values[index]),
+            low=float(low[index]),
+            high=float(high[index]),
+            identified=bool(identified[index]),
+            nominal=float(system.nominal[index]),
+            range=(own.low, own.high),
+            log_scale=own.log,
+        )
+        for index, own in enumerate(space.parameters)
+    }
+    noise = {
+        name: float(np.sqrt(np.mean(fit.noise.sensor[own] ** 2)))
+        for name, own in system.observed.tangents.items()
+    }
+    held = held_out_rows(fit.problem)
+    return Identification(
+        parameters=parameters,
+        findings=tuple(findings),
+        posterior=Posterior(space.names, space.from_unit(spread.samples), noise),
+        correlation=_correlation(spread.samples),
+        noise=noise,
+        held_out=held_out_errors(fit, held),
+        curves=curves(fit.problem, fit.point, held),
+        segments=len(fit.problem.segments),
+        effort=system.effort(),
+    )
+
+
+def _weigh_alternatives(fits: Sequence[Fit], rng: np.random.Generator) -> tuple[Fit, Spread]:
+    """Return the best of fits that differ in a yes-or-no parameter, and their mixed posterior."""
+    if len(fits) == 1:
+        return fits[0], spread_of(fits[0], rng)
+    losses = np.array([fit.loss() for fit in fits])
+    best = fits[int(np.argmin(losses))]
+    # Differences that the model's error or its chaos could have made are no evidence.
+    shares = softmax(-losses / (best.noise.inflation**2 + best.equations.noise_floor / 4))
+    plausible = [index for index in np.argsort(losses) if shares[index] > _PLAUSIBLE]
+    spreads = [spread_of(fits[index], rng) for index in plausible]
+    count = min(len(own.samples) for own in spreads)
+    parts = [
+        own.samples[: round(count * shares[k])] for own, k in zip(spreads, plausible, strict=True)
+    ]
+    return best, dataclasses.replace(
+        spreads[0],
+        samples=rng.permutation(np.concatenate(parts)),
+        low=np.min([own.low for own in spreads], axis=0),
+        high=np.max([own.high for own in spreads], axis=0),
+    )
+
+
+def _correlation(samples: np.ndarray) -> np.ndarray:
+    centred = samples - samples.mean(axis=0)
+    centred /= np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
+    correlation = centred.T @ centred
+    np.fill_diagonal(correlation, 1.0)
+    return correlation

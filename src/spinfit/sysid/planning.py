@@ -1,8 +1,24 @@
 """Plan the most informative experiment, or score one that the user brings."""
 
+from collections.abc import Sequence
+
+import numpy as np
+
+from spinfit.errors import SpinfitError
 from spinfit.sysid.log import Log
-from spinfit.sysid.results import Design, Posterior, Progress
+from spinfit.sysid.objective import STEP, Evidence, Objective, Probes
+from spinfit.sysid.prior import Prior
+from spinfit.sysid.results import Design, Finding, Posterior, Progress, Uncertainty
+from spinfit.sysid.schedule import Schedule, control_table
+from spinfit.sysid.search import make_search
 from spinfit.sysid.spec import Spec
+from spinfit.sysid.system import System
+from spinfit.sysid.waveforms import Waveforms
+
+_BUDGET = 5_000_000  # simulator steps
+_FEWEST_TRIALS, _MOST_TRIALS = 200, 2000  # a trial is one candidate in one scenario
+_POPULATION = 12
+_SHOWN = 8
 
 
 def design(
@@ -20,7 +36,54 @@ def design(
     ``a-optimal``, ``d-optimal``, ``one-step`` or ``trace``. ``effort`` scales the budget of
     simulation steps.
     """
-    raise NotImplementedError
+    if not effort > 0:
+        raise SpinfitError(f"effort must be above zero, not {effort}")
+    system, rng = System(spec), np.random.default_rng(seed)
+    waveforms = Waveforms(system)
+    goal = Objective(system, Prior(system.space, prior), objective)
+    steps_a_trial = goal.members * waveforms.time[-1] / system.simulator.timestep
+    trials = effort * np.clip(_BUDGET / steps_a_trial, _FEWEST_TRIALS, _MOST_TRIALS)
+    spent = 0
+
+    def scores(points: np.ndarray, scenarios: int) -> np.ndarray:
+        nonlocal spent
+        if progress:
+            progress("searching", min(0.95, spent / trials))
+        spent += len(points) * scenarios
+        schedules = [
+            Schedule(waveforms.time, waveforms.time, c) for c in waveforms.controls(points)
+        ]
+        evidence = _evaluate(goal, goal.draw(scenarios, rng), schedules)
+        return np.array([goal.mean_score(own) for own in evidence])
+
+    def race(points: np.ndarray, share: float, keep: int) -> np.ndarray:
+        """Successive halving: ever fewer candidates on ever more scenarios."""
+        rounds = max(1, int(np.ceil(np.log(len(points) / keep) / np.log(3))))
+        total = np.zeros(len(points))
+        for _ in range(rounds):
+            scenarios = max(1, int(share * trials / rounds / len(points)))
+            total = total + scenarios * scores(points, scenarios)
+            best = np.argsort(total)[: max(keep, len(points) // 3)]
+            points, total = points[best], total[best]
+        return points[:keep]
+
+    starters = race(waveforms.random(max(8, int(0.1 * trials)), rng), 0.3, keep=2)
+    search = make_search("cma-es", starters[0], 0.08, _POPULATION, rng)
+    scenarios = int(np.clip(trials / 350, 1, 6))
+    history, means = [], []
+    for _ in range(max(1, int(0.55 * trials / (_POPULATION * scenarios)))):
+        points = search.ask()
+        losses = scores(points, scenarios)
+        search.tell(points, losses)
+        history.append(float(losses.min()))
+        means.append(search.mean)
+    finalists = np.array([*starters, *means[:: -max(1, len(means) // 6)][:4]])
+    controls = waveforms.controls(race(finalists, 0.15, keep=1))[0]
+    if progress:
+        progress("predicting", 0.95)
+    return _assess(
+        goal, "design", Schedule(waveforms.time, waveforms.time, controls), history, seed
+    )
 
 
 def score_controls(
@@ -32,4 +95,108 @@ def score_controls(
     seed: int = 0,
 ) -> Design:
     """Predict what running ``controls`` would teach. The spec needs no ``experiment``."""
-    raise NotImplementedError
+    system = System(spec)
+    goal = Objective(system, Prior(system.space, prior), objective)
+    table = control_table(system.simulator, controls, required=())
+    return _assess(goal, controls.name, Schedule(controls.time, controls.time, table), [], seed)
+
+
+def _evaluate(goal: Objective, probes: Probes, schedules: Sequence[Schedule]) -> list[Evidence]:
+    """Return each schedule's evidence in each of the probes' scenarios."""
+    if goal.one_step:
+        return [goal.gather(probes, _one_step(goal.system, probes, own)) for own in schedules]
+    shape = probes.values.shape[:2]
+    values, starts = (array.reshape(-1, array.shape[2]) for array in (probes.values, probes.starts))
+    evidence = {
+        index: goal.gather(probes, observations.reshape(*shape, *observations.shape[1:]))
+        for index, observations in goal.system.simulate(
+            values, [starts] * len(schedules), schedules
+        )
+    }
+    return [evidence[index] for index in range(len(schedules))]
+
+
+def _one_step(system: System, probes: Probes, schedule: Schedule) -> np.ndarray:
+    """Return each member's prediction of the next row from member 0's state at this one."""
+    count, members = probes.values.shape[:2]
+    values = probes.values.reshape(count * members, -1)
+    states, rows = probes.starts[:, 0], []
+    ticks = np.diff(np.rint(schedule.time / system.simulator.timestep)).astype(int)
+    for controls, steps in zip(schedule.controls, ticks, strict=False):
+        held = np.tile(controls, (len(values), 1))
+        ends, seen = system.simulator.advance(values, states.repeat(members, axis=0), held, steps)
+        system.steps += int(steps) * len(values)
+        states = ends[::members]
+        rows.append(seen.reshape(count, members, -1))
+    return np.stack(rows, axis=2)
+
+
+def _assess(
+    goal: Objective, name: str, schedule: Schedule, history: Sequence[float], seed: int
+) -> Design:
+    """Score the controls on fresh scenarios, the same ones for any controls."""
+    system, space = goal.system, goal.system.space
+    count = int(np.clip(0.08 * _BUDGET / (goal.members * system.step_count(schedule)), 4, 48))
+
+    def evaluate(goal: Objective, step: float) -> tuple[Probes, Evidence]:
+        probes = goal.draw(count, np.random.default_rng([seed, 1]), step)
+        return probes, _evaluate(goal, probes, [schedule])[0]
+
+    probes, evidence = evaluate(goal, STEP)
+    score = float(goal.mean_score(evidence))
+    if goal.one_step:
+        goal, asked = Objective(system, goal.prior), goal.name
+        probes, evidence = evaluate(goal, STEP)
+    else:
+        asked = goal.name
+    deviation = np.sqrt(np.einsum("bii->bi", goal.covariance(evidence)))
+    # A fit works at the scale of its own uncertainty. Where that is much finer than the step,
+    # the discount has charged for a smooth bend that the fit will never see.
+    if (finer := 3 * np.median(deviation, axis=0).min()) < STEP / 3:
+        closer = evaluate(goal, max(finer, 1e-3))[1]
+        deviation = np.sqrt(np.einsum("bii->bi", goal.covariance(closer)))
+
+    centres = probes.values[:, 0]
+    slope = space.slope(centres)
+    before = np.sqrt(np.diag(goal.prior.covariance))
+    parameters = {
+        parameter: Uncertainty(
+            float(before[index] * np.median(slope[:, index])),
+            *np.quantile(deviation[:, index] * slope[:, index], [0.5, 0.9]).tolist(),
+        )
+        for index, parameter in enumerate(space.names)
+    }
+    shown = system.observe(centres[:_SHOWN], probes.starts[:_SHOWN, 0], schedule)
+    columns = dict(zip(system.simulator.controls, schedule.controls.T, strict=True))
+    return Design(
+        controls=Log(name, schedule.time, columns),
+        parameters=parameters,
+        objective=asked,
+        score=score,
+        findings=_findings(system, evidence, np.median(deviation, axis=0) / before),
+        noise=goal.noise,
+        predicted={key: shown[..., own] for key, own in system.observed.values.items()},
+        history=tuple(history),
+        effort=system.effort(),
+    )
+
+
+def _findings(system: System, evidence: Evidence, left: np.ndarray) -> tuple[Finding, ...]:
+    """``left`` is the fraction of each parameter's prior deviation that is expected to remain."""
+    findings = []
+    alone = np.median(np.einsum("bii->bi", evidence.fisher), axis=0)
+    for index, name in enumerate(system.space.names):
+        if alone[index] < 1:
+            cause = system.simulator.explain_no_effect(index) or ""
+            message = f"{name} has no visible effect under these controls. {cause}"
+            findings.append(Finding("no-effect", message.strip(), (name,)))
+        elif left[index] > 0.5:
+            message = f"These controls leave {left[index]:.0%} of the uncertainty in {name}."
+            findings.append(Finding("weak", message, (name,)))
+    if (failed := np.isinf(evidence.violation)).any():
+        message = f"The simulation blows up in {failed.mean():.0%} of the draws from the prior."
+        findings.append(Finding("workspace", message))
+    if (strayed := (evidence.violation > 0) & ~failed).any():
+        message = f"The motion leaves the workspace in {strayed.mean():.0%} of the draws."
+        findings.append(Finding("workspace", message))
+    return tuple(findings)

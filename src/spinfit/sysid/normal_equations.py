@@ -1,0 +1,138 @@
+"""Gauss-Newton over the parameters and every segment's start, in time linear in the segments.
+
+Each start touches only its own segment, so it is eliminated there (a Schur complement), and what
+is left is a system in the parameters alone.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from spinfit.sysid.linearize import Cloud, Linear
+from spinfit.sysid.prior import UNIFORM_PRECISION
+from spinfit.sysid.problem import Point, Problem
+from spinfit.sysid.truncated import BoxGaussian
+
+PULL = 3.0
+"""A slight preference for the uncalibrated value, which decides only what the data leave open."""
+_TAIL = 3.0  # degrees of freedom of the Student prior on a start's offsets
+
+
+class SegmentTerm:
+    """A segment's weighted least squares, with its scatter counted as correlated noise.
+
+    ``noise_floor`` is the squared size, in that metric, of one more draw of the scatter.
+    """
+
+    def __init__(self, model: Linear, weights: np.ndarray, offsets: np.ndarray) -> None:
+        self._model, self._offsets = model, offsets
+        self._weigh(weights.ravel())
+        self._start_precision = (_TAIL + 1) / (_TAIL + offsets**2)
+        rows = np.concatenate([model.slopes, np.nan_to_num(model.residual).reshape(1, -1)])
+        rows = rows * self._weights
+        overlap = self._scatter @ rows.T
+        products = rows @ rows.T - overlap.T @ self._inverse @ overlap
+        size = len(model.slopes) - len(offsets)
+        curvature, gradient = products[:-1, :-1], products[:-1, -1]
+        self.own = np.linalg.inv(curvature[size:, size:] + np.diag(self._start_precision))
+        self.follow = -self.own @ curvature[size:, :size]
+        self.start_step = -self.own @ (gradient[size:] + self._start_precision * offsets)
+        self.precision = curvature[:size, :size] + curvature[:size, size:] @ self.follow
+        self.gradient = gradient[:size] + curvature[:size, size:] @ self.start_step
+        along = np.concatenate([np.eye(size), self.follow])
+        self.spurious = self.noise_floor * along.T @ model.leverage @ along
+
+    def cost(self, residuals: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        """Return half the squared size of ``residuals`` ``(n, rows, freedoms)`` and offsets."""
+        rows = np.nan_to_num(residuals).reshape(len(residuals), -1) * self._weights
+        overlap = rows @ self._scatter.T
+        misfit = (rows**2).sum(axis=1) - ((overlap @ self._inverse) * overlap).sum(axis=1)
+        return 0.5 * (misfit + offsets**2 @ self._start_precision)
+
+    def unexplained(self, change: np.ndarray) -> np.ndarray:
+        """Return the residual left after the best move for ``change``, less the scatter's share."""
+        model = self._model
+        move = np.concatenate([change, self.start_step + self.follow @ change])
+        left = model.residual.ravel() + move @ model.slopes
+        shares = self._inverse @ (self._scatter @ (np.nan_to_num(left) * self._weights))
+        return ((left - shares @ model.scatter) * self._kept).reshape(model.residual.shape)
+
+    def _weigh(self, weights: np.ndarray) -> None:
+        """A few runs cannot span chaotic scatter. Where they fail to predict each other, rows
+        that scatter get extra white noise, until errors in the slopes carry little weight."""
+        scatter = self._model.scatter
+        count = len(scatter)
+        variance = (scatter**2).sum(axis=0) * weights**2
+        for extra in (0.05, 0.5, 5.0, 50.0, 500.0):
+            self._kept = 1 / (1 + extra * variance)
+            self._weights = weights * np.sqrt(self._kept)
+            self._scatter = scatter * self._weights
+            self._inverse = np.linalg.inv(np.eye(count) + self._scatter @ self._scatter.T)
+            self.noise_floor = float((1 / np.diag(self._inverse) - 1).sum())
+            if self.noise_floor <= FLOOR * (count + len(self._model.slopes)):
+                break
+
+
+FLOOR = 0.5
+
+
+class NormalEquations:
+    """The quadratic model of the negative log posterior around ``point``."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        point: Point,
+        models: Sequence[Linear],
+        weights: Sequence[np.ndarray],
+    ) -> None:
+        self._problem, self.point = problem, point
+        self.terms = [SegmentTerm(*own) for own in zip(models, weights, point.offsets, strict=True)]
+        self._home = problem.system.space.to_unit(problem.system.nominal)
+        precision = sum(term.precision for term in self.terms)
+        self.precision = 0.5 * (precision + np.transpose(precision))
+        """``(P, P)``: what the logs say about the parameters, with the starts marginalised."""
+        self.gradient = np.sum([term.gradient for term in self.terms], axis=0)
+        self.noise_floor = sum(term.noise_floor for term in self.terms)
+
+    def solve(self, damping: float = 0.0, start_share: float = 1.0) -> Point:
+        """Return the model's minimum in the cube, or a shorter step toward it."""
+        prior, unit = self._problem.prior, self.point.unit
+        precision = self.precision + prior.precision + (PULL + damping) * np.eye(len(unit))
+        gradient = (
+            self.gradient + prior.precision @ (unit - prior.mean) + PULL * (unit - self._home)
+        )
+        best = BoxGaussian(unit, precision, gradient).mode()
+        offsets = [
+            own + start_share * term.start_step + term.follow @ (best - unit)
+            for own, term in zip(self.point.offsets, self.terms, strict=True)
+        ]
+        return Point(best, offsets)
+
+    def costs(self, points: Sequence[Point]) -> np.ndarray:
+        """Simulate ``points``, and return what the model stands for at each."""
+        unit = np.array([point.unit for point in points])
+        offsets = {k: np.array([p.offsets[k] for p in points]) for k in range(len(self.terms))}
+        costs = self._problem.prior.penalty(unit) + 0.5 * PULL * ((unit - self._home) ** 2).sum(1)
+        for index, residuals, failed in self._problem.residuals(unit, offsets):
+            costs += np.where(failed, np.inf, self.terms[index].cost(residuals, offsets[index]))
+        return costs
+
+    def information(self) -> np.ndarray:
+        """Return ``precision`` less what errors in regressed slopes have added to it."""
+        spurious = np.sum([term.spurious for term in self.terms], axis=0)
+        values, axes = np.linalg.eigh(
+            spurious
+            + 1e-9 * np.trace(spurious) * np.eye(len(spurious))
+            + 1e-6 * np.eye(len(spurious))
+        )
+        root = axes * np.sqrt(values)
+        whitened = np.linalg.solve(root, np.linalg.solve(root, self.precision - spurious).T)
+        values, axes = np.linalg.eigh(whitened)
+        return (root @ axes * np.maximum(values, 0.0)) @ (root @ axes).T
+
+    def cloud(self) -> Cloud:
+        """Return the Gaussian that approximates the posterior."""
+        precision = self.information() + self._problem.prior.precision
+        covariance = np.linalg.inv(precision + UNIFORM_PRECISION * np.eye(len(precision)))
+        return Cloud(covariance, [t.follow for t in self.terms], [t.own for t in self.terms])

@@ -1,0 +1,155 @@
+"""Local refinement: Levenberg-Marquardt where motion is smooth, its ensemble form where not."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from spinfit.sysid.linearize import DEBUG, Cloud, Linear, differentiate, regress
+from spinfit.sysid.noise import NoiseModel, fit_noise
+from spinfit.sysid.normal_equations import NormalEquations
+from spinfit.sysid.problem import Point, Problem
+
+_MOST_SMOOTH_ROUNDS = 30
+_OVERSPREAD = 1.5  # an ensemble is this much wider than the posterior, to test its flanks too
+_MEMORY = 0.1  # the share of its variance that an ensemble keeps, so that it cannot collapse
+_FIRST_SPREAD = 0.1
+_FEWEST_SPARE, _MOST_SPARE = 10, 64
+_ROUNDS = 8
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The best ``point``, with the last linear models and the equations built from them."""
+
+    problem: Problem
+    point: Point
+    models: Sequence[Linear]
+    noise: NoiseModel
+    equations: NormalEquations
+    jagged: bool
+
+    def loss(self) -> float:
+        """Return the problem's loss at the best point."""
+        return float(
+            self.problem.loss(self.point.unit[None], dict(enumerate(self.point.offsets)))[0]
+        )
+
+
+def refine_smooth(problem: Problem, point: Point, tick: Callable[[], None]) -> Fit:
+    """Descend from ``point`` until a step gains next to nothing."""
+    for _ in range(_MOST_SMOOTH_ROUNDS):
+        tick()
+        models = differentiate(problem, point)
+        noise, equations = _weigh(problem, point, models)
+        candidates = [*_ladder(equations), point]
+        costs = equations.costs(candidates)
+        point = candidates[int(np.argmin(costs))]
+        if DEBUG:
+            print(
+                "smooth",
+                point.unit.round(3),
+                (costs - costs[-1]).round(2),
+                noise.total,
+                noise.effective / noise.sensor,
+            )
+        if not costs[-1] > costs.min() + 0.05:
+            break
+    return Fit(problem, point, models, noise, equations, jagged=False)
+
+
+def refine_jagged(
+    problem: Problem,
+    point: Point,
+    budget: float,
+    rng: np.random.Generator,
+    tick: Callable[[], None],
+    cloud: Cloud | None = None,
+) -> Fit:
+    """Follow the trend of a jagged loss with an ensemble that shrinks to the posterior.
+
+    Each round fits a plane through simulations spread as widely as the present uncertainty.
+    Their scatter about it counts as noise, so chaos widens the intervals and does not steer.
+    """
+    cloud = cloud or Cloud(
+        _FIRST_SPREAD**2 * np.eye(problem.size),
+        [np.zeros((len(start.loose), problem.size)) for start in problem.starts],
+        [np.diag(start.width**2) for start in problem.starts],
+    )
+    needed = 1 + problem.size + max(map(len, point.offsets))
+    runs = budget / problem.steps.sum()
+    spare = int(np.clip(runs / _ROUNDS - needed, _FEWEST_SPARE, _MOST_SPARE))
+    calm = 0
+    for _ in range(int(np.clip(runs / (needed + spare), 4, 2 * _ROUNDS))):
+        tick()
+        models = regress(problem, point, cloud, spare, rng)
+        noise, equations = _weigh(problem, point, models)
+        before, point = point, equations.solve()
+        if _reach(point.unit - before.unit, cloud.covariance) > 2:
+            # The step leaves the ensemble, so the plane may not hold there.
+            candidates = _ladder(equations)
+            costs = equations.costs(candidates)
+            point = candidates[int(np.argmax(costs <= costs.min() + equations.noise_floor))]
+        target = equations.cloud()
+        step = point.unit - before.unit
+        excess = np.linalg.eigvals(np.linalg.solve(target.covariance, cloud.covariance)).real
+        settled = _reach(step, target.covariance) < 1 and excess.max() < 2.5 * _OVERSPREAD**2
+        calm = calm + 1 if settled else 0
+        if DEBUG:
+            print(
+                "jag",
+                point.unit.round(4),
+                np.sqrt(np.diag(target.covariance)).round(4),
+                np.sqrt(np.diag(cloud.covariance)).round(4),
+                round(equations.noise_floor, 1),
+                round(noise.inflation, 1),
+                round(_reach(step, target.covariance), 1),
+            )
+        if calm == 2:
+            break
+        cloud = Cloud(
+            _OVERSPREAD**2 * target.covariance + _MEMORY * cloud.covariance,
+            target.follow,
+            [
+                _OVERSPREAD**2 * new + _MEMORY * old
+                for new, old in zip(target.own, cloud.own, strict=True)
+            ],
+        )
+    return Fit(problem, point, models, noise, equations, jagged=True)
+
+
+def _weigh(
+    problem: Problem, point: Point, models: Sequence[Linear]
+) -> tuple[NoiseModel, NormalEquations]:
+    """Alternate between the noise and the step: the noise is what the step leaves over."""
+    layout, least = problem.system.observed, problem.data.least_noise
+    noise = fit_noise(layout, [model.residual for model in models], least)
+    equations = NormalEquations(problem, point, models, noise.weights)
+    for _ in range(4 if any(len(model.scatter) for model in models) else 0):
+        change = equations.solve().unit - point.unit
+        before = noise
+        noise = fit_noise(layout, [term.unexplained(change) for term in equations.terms], least)
+        equations = NormalEquations(problem, point, models, noise.weights)
+        if np.allclose(noise.effective, before.effective, rtol=0.15, atol=0):
+            break
+    return noise, equations
+
+
+def _ladder(equations: NormalEquations) -> list[Point]:
+    """Return the full step, and three ever more damped ones."""
+    full = equations.solve()
+    length = np.linalg.norm(full.unit - equations.point.unit)
+    values, axes = np.linalg.eigh(equations.precision)
+    along = axes.T @ (full.unit - equations.point.unit)
+    dampings = np.logspace(0, 14, 57)
+    values = np.maximum(values, 1.0)
+    lengths = np.linalg.norm(along * values / (values + dampings[:, None]), axis=1)
+    return [full] + [
+        equations.solve(dampings[np.argmin(np.abs(lengths - share * length))], start_share)
+        for share, start_share in ((0.4, 1.0), (0.12, 0.5), (0.03, 0.15))
+    ]
+
+
+def _reach(step: np.ndarray, covariance: np.ndarray) -> float:
+    """Return a step's root mean square length, in standard deviations."""
+    return float(np.sqrt(step @ np.linalg.solve(covariance, step) / len(step)))

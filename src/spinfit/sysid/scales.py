@@ -1,0 +1,71 @@
+"""Default sizes of things in a robot's state, and which of them stay where they are put."""
+
+import numpy as np
+
+from spinfit.errors import SpinfitError
+from spinfit.sim.simulator import Channel
+from spinfit.sysid.schedule import Schedule
+from spinfit.sysid.system import System
+
+# How far off a hand-placed object is, and the speed that covers as much in a tenth of a second.
+_TYPICAL = {"m": 0.01, "rad": 0.1, "m/s": 0.1, "rad/s": 1.0, "m/s^2": 1.0, "rad/s^2": 10.0}
+SETTLING_TIME = 0.25
+_FORGOTTEN = 0.35
+
+
+def typical(channel: Channel) -> float:
+    """Return a small but noticeable change in a channel, in its unit."""
+    return _TYPICAL.get(channel.unit, 0.1)
+
+
+def state_scale(system: System) -> np.ndarray:
+    """Return :func:`typical` for each freedom of the state."""
+    layout = system.simulator.state
+    return layout.spread([typical(channel) for channel in layout.channels])
+
+
+def stated_spread(system: System) -> np.ndarray:
+    """Return the spec's start spread for each freedom of the state, NaN where it has none."""
+    layout = system.simulator.state
+    spread = np.full(layout.freedoms, np.nan)
+    for name, stated in system.spec.start.spread.items():
+        own = spread[layout.tangents[name]]
+        if np.size(stated) not in (1, len(own)):
+            raise SpinfitError(f"the start spread of {name} needs 1 or {len(own)} numbers")
+        own[:] = stated
+    return spread
+
+
+def start_spread(system: System) -> np.ndarray:
+    """Return how far each freedom of an experiment's start may be off, either way."""
+    if system.spec.start.spread:
+        return np.nan_to_num(stated_spread(system))
+    simulator = system.simulator
+    layout = simulator.state
+    positions = layout.spread([channel.unit in ("m", "rad") for channel in layout.channels])
+    spread = state_scale(system) * positions
+    at_rest = Schedule(np.zeros(1), np.zeros(1), simulator.rest_controls[None])
+    values = system.space.from_unit(np.full(len(system.space), 0.5))
+    # A nudge this small tips nothing over.
+    return spread * ~forgotten(system, values, simulator.start, at_rest, 0.2 * spread)
+
+
+def forgotten(
+    system: System, values: np.ndarray, start: np.ndarray, schedule: Schedule, nudge: np.ndarray
+) -> np.ndarray:
+    """Return which freedoms of ``start`` leave no trace of a ``nudge`` a moment later.
+
+    The height of a body on a table does not, nor does a servo's position. A freedom whose
+    ``nudge`` is zero is not tried.
+    """
+    layout, scale = system.simulator.state, state_scale(system)
+    tried = np.flatnonzero(nudge)
+    moves = np.diag(nudge)[tried]
+    starts = layout.displace(start, np.concatenate([np.zeros((1, len(nudge))), moves, -moves]))
+    ends = system.propagate(
+        np.tile(values, (len(starts), 1)), starts, schedule.frozen(), SETTLING_TIME
+    )
+    trace = np.linalg.norm(layout.difference(ends[0], ends[1:]) / scale, axis=-1)
+    result = np.zeros(len(nudge), bool)
+    result[tried] = trace.reshape(2, -1).max(axis=0) < _FORGOTTEN * (nudge / scale)[tried]
+    return result
