@@ -33,19 +33,20 @@ def identify(
     window: float | None = None,
     seed: int = 0,
     progress: Progress | None = None,
+    threads: int | None = None,
 ) -> Identification:
     """Return estimates, 95% intervals and posterior samples of the spec's parameters.
 
     ``prior`` is an earlier result's posterior, from other logs. ``search`` is the global search:
     ``cma-es``, ``cem`` or ``reps``. ``effort`` scales the budget of simulation steps. ``window``
     is the longest stretch in seconds that is simulated without a restart; by default it is
-    chosen from the data.
+    chosen from the data. ``threads`` is by default one for each core.
     """
     check_name("search", search, SEARCHES)
     for name, value in (("effort", effort), ("window", window)):
         if value is not None and not 0 < value < np.inf:
             raise SpinfitError(f"{name} must be above zero, not {value}")
-    system, rng = System(spec), np.random.default_rng(seed)
+    system, rng = System(spec, threads=threads), np.random.default_rng(seed)
     space, data = system.space, prepare(system, logs)
     belief = Prior(space, prior)
     fitter = Fitter(

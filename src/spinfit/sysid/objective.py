@@ -15,7 +15,7 @@ import numpy as np
 
 from spinfit.errors import SpinfitError, check_name
 from spinfit.sysid.prior import Prior, latin_hypercube
-from spinfit.sysid.scales import start_spread, typical
+from spinfit.sysid.scales import start_spread, state_scale, typical
 from spinfit.sysid.system import System
 
 OBJECTIVES = ("a-optimal", "d-optimal", "one-step", "trace")
@@ -94,6 +94,9 @@ class Objective:
         size, unknowns = len(space), len(self._precision)
         width = np.sqrt(12 * np.diag(self.prior.covariance))
         steps = np.full((count, unknowns), _START_STEP * step / STEP)
+        # An object may start anywhere on the table, and the sensors still place it closely.
+        closeness = state_scale(self.system)[self._loose] / self.start_spread[self._loose]
+        steps[:, size:] *= np.minimum(closeness, 1.0)
         steps[:, :size] = np.where(space.binary, 0.5, step * np.clip(width, 0.1, 1.0))
         signs = np.concatenate([np.zeros((1, unknowns)), np.eye(unknowns), -np.eye(unknowns)])
         moves = signs * steps[:, None]

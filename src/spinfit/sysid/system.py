@@ -79,7 +79,7 @@ class System:
         Yields, in no set order, each schedule's index and its observations ``(n, rows, D)``.
         """
         count, step = len(values), self.simulator.timestep
-        control_delays, channel_delays = self._delays(values)
+        control_delays, channel_delays = self.delays(values)
         lengths = [self.step_count(schedule) for schedule in schedules]
         for group in _groups(lengths, count):
             steps = lengths[group[0]]
@@ -111,10 +111,10 @@ class System:
     ) -> np.ndarray:
         """Return the states, ``(n, S)``, after ``seconds`` of a schedule's controls."""
         step = self.simulator.timestep
-        controls = schedule.per_step(step, max(1, round(seconds / step)), self._delays(values)[0])
+        controls = schedule.per_step(step, max(1, round(seconds / step)), self.delays(values)[0])
         return self.rollout(values, starts, controls).states
 
-    def _delays(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def delays(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the delay of each control and channel, on the clock of the slowest sensor.
 
         On that clock the first row shows the start state, whatever the delay.
