@@ -10,19 +10,29 @@ if TYPE_CHECKING:
     from spinfit import wrappers as wrappers
     from spinfit.actions import RotationAction as RotationAction
     from spinfit.errors import SpinfitError as SpinfitError
+    from spinfit.experiments.design import design as design
     from spinfit.experiments.evaluation import evaluate as evaluate
+    from spinfit.experiments.identify import identify as identify
+    from spinfit.experiments.posterior import load_posterior as load_posterior
     from spinfit.experiments.training import compare as compare
     from spinfit.experiments.training import train as train
     from spinfit.policy import load_policy as load_policy
+    from spinfit.sysid.spec import Spec as Spec
+    from spinfit.sysid.spec import load_spec as load_spec
 
 # Imported on first use, so that the wrappers work where JAX and MuJoCo are not installed.
 _SUBPACKAGES = ("so3", "wrappers")
 _HOMES = {
     "RotationAction": "spinfit.actions",
+    "Spec": "spinfit.sysid.spec",
     "SpinfitError": "spinfit.errors",
     "compare": "spinfit.experiments.training",
+    "design": "spinfit.experiments.design",
     "evaluate": "spinfit.experiments.evaluation",
+    "identify": "spinfit.experiments.identify",
     "load_policy": "spinfit.policy",
+    "load_posterior": "spinfit.experiments.posterior",
+    "load_spec": "spinfit.sysid.spec",
     "train": "spinfit.experiments.training",
 }
 

@@ -10,6 +10,9 @@ from spinfit.errors import SpinfitError, check_name
 COMMANDS = {
     "train": "Train a policy with one rotation action",
     "compare": "Rank rotation actions on a task",
+    "init": "Write a starter spec for a MuJoCo model",
+    "design": "Plan the most informative experiment",
+    "identify": "Fit a model's parameters to logs",
     "eval": "Score a run's policies on new episodes",
     "report": "Write a run's report.html again",
 }

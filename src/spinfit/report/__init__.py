@@ -12,6 +12,8 @@ from spinfit.runs import RunFolder
 _BUILDERS = {
     "train": "spinfit.report.training",
     "compare": "spinfit.report.training",
+    "design": "spinfit.report.design",
+    "identify": "spinfit.report.identify",
     "eval": "spinfit.report.evaluation",
 }
 

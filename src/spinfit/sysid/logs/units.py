@@ -40,15 +40,14 @@ def to_seconds(
     time: np.ndarray,
     origin: float,
     notes: list[str],
-    longest_step: float,
+    longest_step: float = LONGEST_LOG_STEP,
 ) -> np.ndarray:
     """Return plain numbers, counted from ``origin``, as seconds."""
     unit = _unit(column, stated, _TIME_ENDING, notes)
-    steps = np.diff(np.unique(time[~np.isnan(time)]))
-    if unit is None and len(steps) and (step := float(np.median(steps))) > longest_step:
-        unit = _unix_unit(origin, step)
+    if unit is None and _usual_step(time) > longest_step:
+        unit = _unix_unit(origin, step := _usual_step(time))
         if unit is None:
-            likely = "ms" if step < 500 else "us" if step < 5e5 else "ns"
+            likely = likely_time_unit(time)
             raise column.error(
                 f"its rows are {step:g} apart, which does not look like seconds. State the unit, "
                 f'as "{likely}" or "s", under [log.units] in the spec or in the header: '
@@ -58,6 +57,17 @@ def to_seconds(
     # Dividing by 1000 is exact where multiplying by 0.001 is not.
     factor = UNITS[unit or "s"]
     return time / round(1 / factor) if factor < 1 else time * factor
+
+
+def likely_time_unit(time: np.ndarray) -> str:
+    """Return the unit that would make rows which are too far apart for seconds a robot's log."""
+    step = _usual_step(time)
+    return "ms" if step < 500 else "us" if step < 5e5 else "ns"
+
+
+def _usual_step(time: np.ndarray) -> float:
+    steps = np.diff(np.unique(time[~np.isnan(time)]))
+    return float(np.median(steps)) if len(steps) else 0.0
 
 
 def _unit(
