@@ -39,9 +39,15 @@ def roma_decode(output: torch.Tensor, current: torch.Tensor) -> torch.Tensor:
     return roma.quat_product(current, roma.rotvec_to_unitquat(turn))
 
 
-def jitted(function: Callable[..., jax.Array], *inputs: np.ndarray) -> Callable[[], jax.Array]:
-    compiled, arrays = jax.jit(function), [jax.numpy.asarray(x) for x in inputs]
-    return lambda: compiled(*arrays).block_until_ready()
+def jitted(function: Callable[..., Any], *inputs: np.ndarray, x64: bool = False) -> Callable:
+    """Float32 in and out. With ``x64`` JAX may work in float64, as RoMa's projection does."""
+    compiled, arrays = jax.jit(function), [jax.numpy.asarray(x, np.float32) for x in inputs]
+
+    def call() -> jax.Array:
+        with jax.enable_x64(x64):
+            return compiled(*arrays).block_until_ready()
+
+    return call
 
 
 def eager(function: Callable[..., torch.Tensor], *inputs: np.ndarray) -> Callable[[], Any]:
@@ -65,6 +71,7 @@ def batch_rows(count: int) -> list[Row]:
         (f"{decode}, jitted", "RoMa", jitted(ACTION.decode, *pair), roma_decodes),
         (f"{decode}, PyTorch", "RoMa", eager(ACTION.decode, *pair), roma_decodes),
         (f"{project}, jitted", "RoMa", jitted(so3.project_matrix, m), roma_projects),
+        (f"{project}, jitted, x64", "RoMa", jitted(so3.project_matrix, m, x64=True), roma_projects),
         (f"{project}, PyTorch", "RoMa", eager(so3.project_matrix, m), roma_projects),
     ]
 
@@ -162,14 +169,15 @@ def accuracy_table(count: int = 4096) -> Table:
         "mirrored": (1, 0.8, -0.5),
         "nearly a reflection": (1.001, 1, -0.999),
     }
-    table = Table("matrices", "singular values", "spinfit", "RoMa")
+    table = Table("matrices", "singular values", "jitted", "jitted, x64", "PyTorch", "RoMa")
     for kind, values in singular_values.items():
         left, right = so3.to_matrix(so3.uniform(rng, (2, count)))
         m = (left * values @ right).astype(np.float32)
         u, _, vt = np.linalg.svd(m.astype(float))
         u[..., 2] *= np.linalg.det(u @ vt)[:, None]
-        results = jitted(so3.project_matrix, m)(), eager(roma.special_procrustes, m)()
-        errors = [f"{abs(np.asarray(result) - u @ vt).max():.0e}" for result in results]
+        calls = [jitted(so3.project_matrix, m, x64=x64) for x64 in (False, True)]
+        calls += [eager(so3.project_matrix, m), eager(roma.special_procrustes, m)]
+        errors = [f"{abs(np.asarray(call()) - u @ vt).max():.0e}" for call in calls]
         table.add_row(kind, str(values), *errors)
     return table
 

@@ -169,8 +169,8 @@ def _project(ops: Ops, output: Parts, action: RotationAction) -> Parts:
 
 
 def _to_numbers(output: Parts, action: RotationAction) -> Parts:
-    scaled = [x if g == 1 else x * g for x, (g, _) in zip(output, action._affine, strict=True)]
-    return [x + e if e else x for x, (_, e) in zip(scaled, action._affine, strict=True)]
+    pairs = zip(output, action._affine, strict=True)
+    return [x * g + e if e else x * g for x, (g, e) in pairs]
 
 
 def _to_output(numbers: Parts, action: RotationAction) -> Parts:

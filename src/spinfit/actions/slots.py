@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral
 from typing import Any
 
@@ -29,12 +30,12 @@ class OrientationField:
         find_encoding(self.encoding)
         object.__setattr__(self, "start", check_start(self.start))
 
-    @property
+    @cached_property
     def size(self) -> int:
         """How many numbers it takes."""
         return find_encoding(self.encoding).size
 
-    @property
+    @cached_property
     def indices(self) -> slice:
         """Its place on the last axis."""
         return slice(self.start, self.start + self.size)
@@ -48,7 +49,7 @@ class OrientationField:
 
     def numbers(self, observation: Any) -> Array:
         """Return its numbers (..., size) as they stand in ``observation``."""
-        if isinstance(observation, Mapping):
+        if not isinstance(observation, np.ndarray) and isinstance(observation, Mapping):
             if self.key is None:
                 raise SpinfitError(f"{self} needs a key, one of: {', '.join(observation)}.")
             if self.key not in observation:

@@ -49,22 +49,24 @@ def evaluate(
     shapes: tuple[Shape, ...],
     result_shape: Shape,
     *settings: Hashable,
+    precise: bool = False,
 ) -> Array:
     """Return ``kernel(ops, *components_of_inputs, *settings)`` as one array.
 
     ``shapes`` and ``result_shape`` are trailing shapes; the leading axes broadcast. If any input
-    is a JAX or PyTorch array, the result has its library, dtype and device.
+    is a JAX or PyTorch array, the result has its library, dtype and device. A ``precise`` kernel
+    runs in float64 wherever the library offers it.
     """
     foreign = [array for array in inputs if not isinstance(array, _NUMPY_INPUTS)]
     if not foreign:
-        return _on_numpy(kernel, inputs, shapes, result_shape, settings)
+        return _on_numpy(kernel, inputs, shapes, result_shape, settings, precise)
     xp = array_api_compat.array_namespace(*foreign)
     dtype = xp.result_type(*foreign)
     if not xp.isdtype(dtype, "real floating"):
         dtype = xp.asarray(0.0).dtype
     if array_api_compat.is_jax_namespace(xp):
         arrays = [xp.asarray(array, dtype=dtype) for array in inputs]
-        return _compiled()(xp, kernel, arrays, shapes, result_shape, settings)
+        return _compiled()(xp, kernel, arrays, shapes, result_shape, settings, precise)
     device = array_api_compat.device(foreign[0])
     arrays = [
         xp.asarray(np.array(array), dtype=dtype, device=device)
@@ -72,7 +74,7 @@ def evaluate(
         else xp.astype(array, dtype, copy=False)
         for array in inputs
     ]
-    return _on_arrays(xp, kernel, arrays, shapes, result_shape, settings)
+    return _on_arrays(xp, kernel, arrays, shapes, result_shape, settings, precise)
 
 
 @functools.cache
@@ -100,6 +102,7 @@ def _on_numpy(
     shapes: tuple[Shape, ...],
     result_shape: Shape,
     settings: tuple[Hashable, ...],
+    precise: bool,
 ) -> np.ndarray:
     arrays = [np.asarray(array) for array in inputs]
     # Lists and Python numbers take the precision of the arrays beside them.
@@ -120,7 +123,7 @@ def _on_numpy(
     else:
         arrays = [array.astype(dtype, copy=False) for array in arrays]
         xp = array_api_compat.array_namespace(arrays[0])
-        return _on_arrays(xp, kernel, arrays, shapes, result_shape, settings)
+        return _on_arrays(xp, kernel, arrays, shapes, result_shape, settings, precise)
     return np.array(result, dtype).reshape(batch + result_shape)
 
 
@@ -131,17 +134,21 @@ def _on_arrays(
     shapes: tuple[Shape, ...],
     result_shape: Shape,
     settings: tuple[Hashable, ...],
+    precise: bool,
 ) -> Array:
     batch = _batch_shape(arrays, shapes)
     dtype = arrays[0].dtype
     # The guards against division by zero would underflow in half precision.
     working = dtype if xp.finfo(dtype).bits >= 32 else xp.float32
+    eps = float(xp.finfo(working).eps)
+    if precise:
+        working = _widest_float(xp, arrays[0])
     parts = []
     for array, shape in zip(arrays, shapes, strict=True):
         leading = array.shape[: array.ndim - len(shape)]
         flat = xp.reshape(xp.astype(array, working, copy=False), (*leading, math.prod(shape)))
-        parts.append(xp.unstack(flat, axis=-1))
-    eps = float(xp.finfo(working).eps)
+        # Not unstack: XLA on a CPU fuses its gradient into a kernel a thousand times slower.
+        parts.append([flat[..., index] for index in range(flat.shape[-1])])
     ops = Ops(xp.sqrt, xp.sin, xp.cos, xp.atan2, xp.where, eps, _detach(xp, arrays))
     result = [_broadcast(xp, part, batch) for part in kernel(ops, *parts, *settings)]
     return xp.astype(xp.reshape(xp.stack(result, axis=-1), batch + result_shape), dtype, copy=False)
@@ -150,7 +157,14 @@ def _on_arrays(
 @functools.cache
 def _compiled() -> Callable[..., Array]:
     """Under ``jit`` an eager call is one dispatch, and a loop traces each kernel only once."""
-    return sys.modules["jax"].jit(_on_arrays, static_argnums=(0, 1, 3, 4, 5))
+    return sys.modules["jax"].jit(_on_arrays, static_argnums=(0, 1, 3, 4, 5, 6))
+
+
+def _widest_float(xp: Any, array: Array) -> Any:
+    if array_api_compat.is_jax_namespace(xp):
+        return sys.modules["jax"].dtypes.canonicalize_dtype(float)
+    is_apple_gpu = array_api_compat.is_torch_namespace(xp) and array.device.type == "mps"
+    return xp.float32 if is_apple_gpu else xp.float64
 
 
 def _detach(xp: Any, arrays: Sequence[Array]) -> Callable[[Any], Any] | None:

@@ -88,7 +88,7 @@ def project_matrix(m: Array) -> Array:
     Where several are equally near, as for a reflection, every array library picks the same one.
     First derivatives are exact; second derivatives are not.
     """
-    return evaluate(projection.project_matrix, (m,), (_MATRIX,), _MATRIX)
+    return evaluate(projection.project_matrix, (m,), (_MATRIX,), _MATRIX, precise=True)
 
 
 def to_6d(q: Array) -> Array:

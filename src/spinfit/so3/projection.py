@@ -50,7 +50,9 @@ def _isolated_singular_vector(ops: Ops, m: Parts) -> tuple[Parts, Any]:
     xx, yy = xx - mean, yy - mean
     zz = -(xx + yy)
     spread = (xx * xx + yy * yy + zz * zz) * (1 / 6) + (xy * xy + xz * xz + yz * yz) * (1 / 3)
-    tied = spread < (_TIE * ops.eps) ** 2
+    # Equal singular values make a tie only for a mirrored M. Otherwise any axis gives the same R.
+    mirrored = dot(x, cross(y, z)) < 0
+    tied = (spread < 1e-32) | (mirrored & (spread < (_TIE * ops.eps) ** 2))
     scale = ops.where(tied, 0.0, 1 / ops.sqrt(ops.where(tied, 1.0, spread)))
     xx, yy, zz, xy, xz, yz = times(scale, (xx, yy, zz, xy, xz, yz))
     determinant = dot((xx, xy, xz), cross((xy, yy, yz), (xz, yz, zz)))
@@ -58,7 +60,7 @@ def _isolated_singular_vector(ops: Ops, m: Parts) -> tuple[Parts, Any]:
     # The outer root lies in [sqrt(3), 2]. From the chord, each Newton step squares an error of 1%.
     height = abs(determinant)
     value = math.sqrt(3) + (1 - math.sqrt(3) / 2) * height
-    for _ in range(2 if ops.eps > 1e-8 else 3):
+    for _ in range(3):
         square = value * value
         value = (2 * square * value + height) / (3 * square - 3)
     is_largest = determinant >= 0

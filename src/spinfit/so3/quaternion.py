@@ -58,7 +58,8 @@ def log(ops: Ops, q: Parts) -> Parts:
     sine = positive_length(ops, q)
     negative = q[3] < 0
     scale = 2 * ops.atan2(sine, ops.where(negative, -q[3], q[3])) / sine
-    return times(ops.where(negative, -scale, scale), q[:3])
+    scale = ops.where(negative, -scale, scale)
+    return q[0] * scale, q[1] * scale, q[2] * scale
 
 
 def difference(ops: Ops, start: Parts, end: Parts) -> Parts:

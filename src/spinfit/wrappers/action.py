@@ -14,7 +14,7 @@ from gymnasium.vector.utils import batch_space
 from spinfit.actions import OrientationField, RotationAction, RotationSlot
 from spinfit.errors import SpinfitError
 from spinfit.so3 import Array
-from spinfit.wrappers.commander import Commander
+from spinfit.wrappers.commander import HOST_ARRAYS, Commander
 from spinfit.wrappers.declaration import (
     AnyEnv,
     GoalMethods,
@@ -85,13 +85,19 @@ class Translator:
 
     def translate(self, action: Array) -> Array:
         """Return the env's own action for the policy's."""
-        if isinstance(action, np.ndarray | list | tuple):
+        if isinstance(action, HOST_ARRAYS):
             action = np.asarray(action, self.box.dtype)
-        if np.shape(action) != self._shape:
+        if getattr(action, "shape", ()) != self._shape:
             raise SpinfitError(
                 f"the action must have shape {self._shape}, not {tuple(np.shape(action))}."
             )
         rotations = zip(self._commanders, self.layout.new, self.sensed(), strict=True)
+        if not self._batch and isinstance(action, np.ndarray):
+            entries = action.tolist()
+            # From the right, so that the places still to be replaced stay where they are.
+            for commander, at, sensed in reversed(list(rotations)):
+                entries[at] = commander.on_floats(entries[at], sensed)
+            return np.array(entries, action.dtype)
         commands = [commander(action[..., at], sensed) for commander, at, sensed in rotations]
         return splice(action, self.layout.new, commands)
 

@@ -14,12 +14,15 @@ from spinfit.actions.action import decode
 from spinfit.actions.encodings import find_encoding
 from spinfit.errors import SpinfitError
 from spinfit.so3 import quaternion
-from spinfit.so3.backend import Array, Ops, Parts, evaluate
+from spinfit.so3.backend import Array, Ops, Parts, evaluate, float_ops
 from spinfit.wrappers.native import FromCallable, FromInfo, NativeRotation, command
+
+HOST_ARRAYS = (np.ndarray, list, tuple)
 
 _ROUNDING = 1e-5
 """A command that exceeds its bounds by less than this share of their size is simply clipped."""
 _HALVINGS = 12
+_FLOAT_OPS = float_ops()
 _MOST_NOISE = 0.3
 """How far a number of a noisy quaternion or matrix may be from that of a true one."""
 
@@ -46,7 +49,7 @@ class Commander:
             numbers = source.function(env)
         else:
             numbers = source.numbers(info if isinstance(source, FromInfo) else observation)
-        if isinstance(numbers, np.ndarray | list | tuple):
+        if isinstance(numbers, HOST_ARRAYS):
             # A vector env batches lists and tuples in its info as objects, with None for a gap.
             if isinstance(numbers, np.ndarray) and numbers.dtype == object:
                 filler = next(row for row in numbers if row is not None)
@@ -103,6 +106,11 @@ class Commander:
         target = so3.slerp(current, target, self._fraction_inside(target, current))
         return self._clipped_command(target, current)[..., :-1]
 
+    def on_floats(self, output: list[float], sensed: Array) -> list[float]:
+        """The same for one env, without the cost of small arrays."""
+        *entries, excess = _translate(_FLOAT_OPS, output, sensed.tolist(), self)
+        return entries if excess <= self._slack else self(np.array(output), sensed).tolist()
+
     def _clipped_command(self, target: Array, current: Array) -> Array:
         return evaluate(_clip, (target, current), ((4,), (4,)), (self.native.size + 1,), self)
 
@@ -130,15 +138,16 @@ def _clip(ops: Ops, target: Parts, current: Parts, commander: Commander) -> Part
     if commander._needs_positive_w:
         target = quaternion.canonical(ops, target)
     entries = command(ops, target, current, commander.native)
-    clipped, excess = [], 0.0
+    clipped, excess, where = [], 0.0, ops.where
     for x, (low, high), scale in zip(
         entries, commander._bounds, commander.native.scales, strict=True
     ):
         if commander._is_periodic and math.isfinite(low + high):
             # Take the equal angle nearest to the bounds, which may be 0 to 2 pi.
             half_turn, middle = abs(math.pi / scale), (low + high) / 2
-            x = ops.where(x < middle - half_turn, x + 2 * half_turn, x)
-            x = ops.where(x > middle + half_turn, x - 2 * half_turn, x)
-        clipped.append(ops.where(x < low, low, ops.where(x > high, high, x)))
-        excess = excess + abs(x - clipped[-1])
+            x = where(x < middle - half_turn, x + 2 * half_turn, x)
+            x = where(x > middle + half_turn, x - 2 * half_turn, x)
+        inside = where(x < low, low, where(x > high, high, x))
+        clipped.append(inside)
+        excess = excess + abs(x - inside)
     return *clipped, excess
