@@ -42,14 +42,18 @@ def number(value: float | None, digits: int = 3) -> str:
     return f"{value:.0f}" if 10**digits <= abs(value) < 1e7 else f"{value:.{digits}g}"
 
 
-def panels(rows: int, columns: int, row_height: float = 1.75) -> tuple[Figure, list[list[Axes]]]:
-    """Return a grid with room for a legend above it.
+def blank_figure(height: float) -> Figure:
+    """Return a figure to lay out by hand, because an automatic layout draws everything twice."""
+    figure = Figure(figsize=(WIDTH, height))
+    figure.set_layout_engine("none")
+    return figure
 
-    The margins are fixed, because an automatic layout draws everything twice.
-    """
+
+def panels(rows: int, columns: int, row_height: float = 1.75) -> tuple[Figure, list[list[Axes]]]:
+    """Return a grid with room for a legend above it."""
     top, bottom = 0.65, 0.5
     height = rows * row_height + top + bottom - 0.55
-    figure = Figure(figsize=(WIDTH, height), layout="none")
+    figure = blank_figure(height)
     grid = figure.subplots(
         rows,
         columns,

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -16,10 +17,10 @@ from spinfit.runs import RunFolder
 _MOST_CHANNELS = 6
 _MOST_SEGMENTS = 16
 _HELD_OUT = "#fdf3d8"
-_LOOKS = {
-    "measured": {"linewidth": 3.5, "alpha": 0.3},
-    "before": {"linewidth": 0.9, "linestyle": (0, (2, 2))},
-    "after": {"linewidth": 1.2},
+_LOOKS: dict[str, dict[str, Any]] = {
+    "measured": {"color": "#333333", "linewidth": 3.5, "alpha": 0.3},
+    "before": {"color": COLORS[1], "linewidth": 1.0, "linestyle": (0, (2, 2))},
+    "after": {"color": COLORS[0], "linewidth": 1.2},
 }
 
 
@@ -55,15 +56,17 @@ def curve_blocks(run: RunFolder) -> list[Block]:
             whole &= _draw(row[column], channel, logs[name][channel])
         which = f", the {role} log" if len(names) > 2 else ""
         grid[-1][column].set_xlabel(f"time (s) in {shortened(name, 36)}{which}")
-    keys = [Line2D([], [], color="#333333", **look) for look in _LOOKS.values()]  # type: ignore[arg-type]
+    has_vectors = any(logs[ranked[-1]][channel].measured.shape[1] > 1 for channel in chosen)
+    plain: dict[str, Any] = {"color": "#333333"} if has_vectors else {}
+    keys = [Line2D([], [], **(look | plain)) for look in _LOOKS.values()]
     figure.legend(
         [*keys, Patch(color=_HELD_OUT)],
         ["measured", "original model", "calibrated model", "held out"],
         loc="upper right",
         ncols=4,
     )
-    caption = "The simulation restarts from the log at each break in its line."
-    if any(logs[ranked[-1]][channel].measured.shape[1] > 1 for channel in chosen):
+    caption = "The simulation runs open loop, and restarts from the log only where its line breaks."
+    if has_vectors:
         caption += " A vector's entries are blue, orange, green and red, in order."
     if len(chosen) < len(channels):
         caption += f" These are the {len(chosen)} channels of {len(channels)} that fit worst."
@@ -87,10 +90,11 @@ def _relative_errors(logs: Mapping[str, Mapping[str, _Curves]], channels: list[s
     errors, motions = np.zeros((2, len(logs), len(channels)))
     for row, log in enumerate(logs.values()):
         for column, channel in enumerate(channels):
-            measured = np.ma.masked_invalid(log[channel].measured)
-            error = np.ma.masked_invalid(log[channel].after) - measured
-            errors[row, column] = np.ma.filled(np.abs(error).mean(), np.inf)
-            motions[row, column] = np.ma.filled(measured.std(axis=0).mean(), 0.0)
+            measured = log[channel].measured
+            error = np.abs(log[channel].after - measured)
+            if (known := np.isfinite(error).all(axis=1)).any():
+                errors[row, column] = error[known].mean()
+                motions[row, column] = measured[known].std(axis=0).mean()
     return errors / np.maximum(motions.mean(axis=0), 1e-12)
 
 
@@ -108,7 +112,7 @@ def _draw(axes: Axes, channel: str, curves: _Curves) -> bool:
     rows = inside[thinned(len(inside))]
     time, breaks = curves.time[rows], np.flatnonzero(np.diff(segment[rows])) + 1
     for index in range(curves.measured.shape[1]):
-        color = COLORS[index % len(COLORS)]
+        entry: dict[str, Any] = {"color": COLORS[index % len(COLORS)]}
         for part, look in _LOOKS.items():
             values = getattr(curves, part)[rows, index]
             if part == "measured":
@@ -116,15 +120,15 @@ def _draw(axes: Axes, channel: str, curves: _Curves) -> bool:
                 points = time[~np.isnan(values)], values[~np.isnan(values)]
             else:
                 points = np.insert(time, breaks, np.nan), np.insert(values, breaks, np.nan)
-            axes.plot(*points, color=color, **look)  # type: ignore[arg-type]
+            axes.plot(*points, **(look | entry if curves.measured.shape[1] > 1 else look))
 
     # The original model may be wrong by any amount, so it does not set the scale.
     seen = np.concatenate([curves.measured[rows], curves.after[rows]])
     if np.isfinite(seen).any() and (span := np.ptp(seen := seen[np.isfinite(seen)])) > 0:
         axes.set_ylim(seen.min() - 0.15 * span, seen.max() + 0.15 * span)
     held_out = curves.held_out[rows].astype(bool)
-    shade = {"color": _HELD_OUT, "linewidth": 0, "zorder": 0}
-    axes.fill_between(time, 0, 1, held_out, transform=axes.get_xaxis_transform(), **shade)  # type: ignore[arg-type]
+    shade: dict[str, Any] = {"color": _HELD_OUT, "linewidth": 0, "zorder": 0}
+    axes.fill_between(time, 0, 1, held_out, transform=axes.get_xaxis_transform(), **shade)
     is_quaternion = curves.measured.shape[1] == 4 and curves.unit == "rad"
     title(axes, channel, "xyzw" if is_quaternion else curves.unit)
     return len(inside) == len(curves.time)

@@ -17,7 +17,7 @@ _STATUS = {
     "weak": "weakly identified",
     "on-bound": "on a bound",
 }
-_MOST_LOGS_LISTED = 20
+_MOST_LOGS_LISTED, _MOST_LOGS_QUOTED = 10, 2
 
 
 def build(run: RunFolder) -> Page:
@@ -58,7 +58,17 @@ def summary(result: Mapping[str, Any]) -> list[Notice]:
     # A model that cannot explain the data outranks any count of parameters.
     place = sum(finding["kind"] == "mismatch" for finding in result["findings"])
     found.insert(place, Notice(text, "good" if sound else "warning"))
-    return found
+    return found + _reading_notices(result)
+
+
+def _reading_notices(result: Mapping[str, Any]) -> list[Notice]:
+    noted = [log for log in result["logs"] if log["notes"]]
+    texts = [f"{log['name']}: {' '.join(log['notes'])}" for log in noted[:_MOST_LOGS_QUOTED]]
+    if len(noted) > len(texts):
+        texts[-1] += (
+            f" There are notes on {counted(len(noted) - len(texts), 'more log')} in result.json."
+        )
+    return [Notice(text) for text in texts]
 
 
 def parameter_table(result: Mapping[str, Any]) -> Table:
@@ -104,8 +114,7 @@ def error_table(result: Mapping[str, Any]) -> Table:
 
 def _log_table(result: Mapping[str, Any]) -> Table:
     logs = sorted(result["logs"], key=lambda log: not log["notes"])
-    count = max(_MOST_LOGS_LISTED // 2, sum(bool(log["notes"]) for log in logs))
-    shown = logs if len(logs) <= _MOST_LOGS_LISTED else logs[: min(count, _MOST_LOGS_LISTED)]
+    shown = logs[:_MOST_LOGS_LISTED]
     rows = [
         [log["name"], f"{log['rows']:,}", number(log["seconds"]), " ".join(log["notes"]) or "-"]
         for log in shown

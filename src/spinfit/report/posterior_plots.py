@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 from matplotlib.collections import LineCollection, PolyCollection
-from matplotlib.figure import Figure
 
-from spinfit.report.calibration import WIDTH, number, shortened
+from spinfit.report.calibration import WIDTH, blank_figure, number, shortened
 from spinfit.report.page import Block, Plot, Table, Text
 from spinfit.report.plots import COLORS, to_plot
 
@@ -21,7 +20,7 @@ def posterior_plot(result: Mapping[str, Any], samples: np.ndarray) -> Plot:
     parameters = result["parameters"]
     count = len(parameters)
     height = 0.5 + count * (0.5 if count <= _MOST_ANNOTATED else 0.32)
-    figure = Figure(figsize=(WIDTH, height), layout="none")
+    figure = blank_figure(height)
     axes = figure.add_axes(
         (0.29, 0.0, 0.61, 1 - 0.4 / height), xlim=(0, 1), ylim=(-0.3, count - 0.2)
     )
@@ -38,7 +37,7 @@ def posterior_plot(result: Mapping[str, Any], samples: np.ndarray) -> Plot:
         intervals.append([(low, row), (high, row)])
         marks.append(points)
         ends = [number(end) for end in own["range"]]
-        small = {"va": "center", "fontsize": 8, "color": "#566072"}
+        small: dict[str, Any] = {"va": "center", "fontsize": 8, "color": "#566072"}
         axes.text(-0.46, row, shortened(name, _LONGEST_LABEL), va="center")
         axes.text(-0.02, row, ends[0], ha="right", **small)
         axes.text(1.02, row, ends[1] + (" (log)" if own["log_scale"] else ""), **small)
@@ -84,7 +83,7 @@ def _correlation_map(names: list[str], matrix: np.ndarray) -> Plot:
     """The lower triangle, with each name on the diagonal, where it labels a row and a column."""
     count = len(names)
     cell = min(0.5, 7.5 / count)
-    figure = Figure(figsize=(WIDTH, cell * count + 0.1), layout="none")
+    figure = blank_figure(cell * count + 0.1)
     axes = figure.add_axes((0.01, 0, cell * count / WIDTH, 1), xlim=(0, count), ylim=(count, 0))
     axes.set_axis_off()
     below = np.tril_indices(count, -1)

@@ -163,7 +163,7 @@ def _model_delays(
     model: mujoco.MjModel, values: Mapping[str, float]
 ) -> dict[tuple[str, int], float]:
     """Return the seconds by which each actuator and sensor, by its id, is delayed."""
-    delays = {}
+    delays: dict[tuple[str, int], float] = {}
     for address, seconds in values.items():
         kind, _, name = address.removesuffix(".delay").partition(".")
         if address == "control.delay":

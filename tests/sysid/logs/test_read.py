@@ -84,6 +84,13 @@ def test_degrees_become_radians(header, name, units, lines, columns, read, asser
 def test_a_row_of_units_is_obeyed(lines, columns, read, assert_clean):
     header, *rows = with_column(lines, 2, "angle", np.degrees(columns["angle"]))
     assert_clean(read([header, "[s],-,[deg],[rad/s]", *rows]))
+    assert_clean(read([f"# {header}", "# s, Nm, deg, rad/s", *rows]))
+
+
+def test_a_word_in_brackets_is_not_taken_for_a_unit(lines, read, assert_clean):
+    assert_clean(read(["time (UTC),u (min),angle (filtered),speed", *lines[1:]]))
+    with pytest.raises(SpinfitError, match=r"column 'u \(in\)': 'in' may or may not be a unit"):
+        read(["time,u (in),angle,speed", *lines[1:]])
 
 
 def test_unstated_degrees_show_against_the_velocity(lines, columns, read):

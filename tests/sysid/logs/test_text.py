@@ -38,6 +38,7 @@ FORMS = {
     "text column": lambda ls: ["note," + ls[0], *each(ls[1:], lambda s: '"a,\nb",' + s)],
     "repeated rows": lambda ls: [*ls[:9], *ls[6:], ls[-1]],
     "repeated header": lambda ls: ["Arm", *ls[:9], "Arm", "\ufeff" + ls[0], *ls[9:]],
+    "repeated header without its #": lambda ls: ["# " + ls[0], *ls[1:9], ls[0], *ls[9:]],
     "swapped rows": lambda ls: [*ls[:5], ls[6], ls[5], *ls[7:]],
     "reversed": lambda ls: [ls[0], *ls[:0:-1]],
     "shuffled": lambda ls: [ls[0], *np.random.default_rng(0).permutation(ls[1:])],

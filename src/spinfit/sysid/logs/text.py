@@ -50,6 +50,10 @@ def _parse(path: Path, lines: list[str], wanted: Sequence[str]) -> Table:
     separator = "\t" if header.separator == " " else header.separator
     rows = _rows(lines, header)
     units = [""] * len(header.names)
+    # Under a header that is written as a comment, so is the row of units.
+    if header.index + 1 < len(lines) and _COMMENT.match(below := lines[header.index + 1]):
+        cells = split(below.lstrip("#% "), header.separator)
+        units = cells if len(cells) == len(units) else units
     while rows and not any(map(starts_like_a_number, cells := split(rows[0][1], separator))):
         units = cells if len(cells) == len(units) else units
         del rows[0]
@@ -84,7 +88,7 @@ def _parse(path: Path, lines: list[str], wanted: Sequence[str]) -> Table:
 def _rows(lines: list[str], header: Header) -> list[tuple[int, str]]:
     """Return each row with its line number, without blank rows, comments and repeated headers."""
     # A logger that restarts writes its title and header again.
-    preamble = set(lines[: header.index + 1])
+    preamble = {*lines[: header.index + 1], lines[header.index].lstrip("#% ")}
     blank = f' \t"{header.separator}'
     rows: list[tuple[int, str]] = []
     open_quote = False
@@ -152,7 +156,7 @@ def _is_cut(rows: list[tuple[int, str]], separator: str) -> bool:
         return not all(match[0].endswith(".") for match in above)
     forms = {(len(match[1] or ""), len(match[2] or "")) for match in above}
     form = (len(this[1] or ""), len(this[2] or ""))
-    if len(forms) == 1 and len(above) > 1 and max(*forms) > 2:
+    if len(forms) == 1 and len(above) > 1 and max(max(forms)) > 2:
         return form not in forms
     if len(above) < _FEWEST_COMPARED:
         return False

@@ -23,6 +23,9 @@ _SPELLINGS = {
 # Only endings with one meaning: `x_cm` may be a centre of mass, and `v_ms` metres a second.
 _TIME_ENDING = re.compile(r"_(ms|us|ns|msec|usec|nsec)$")
 _VALUE_ENDING = re.compile(r"_(mm|deg|degrees|rpm|dps)(?:_per)?(?:_s)?$")
+_TIME_UNITS = ("s", "ms", "us", "ns", "min")
+# `(in)` may be an input, `(g)` grams, and a model may take percent as they are.
+_UNCLEAR = {"in": "in", "g": "g0", "%": "%"}
 # Unix time from 2001 to 2096, in seconds.
 _UNIX_TIMES = (1e9, 4e9)
 _SHORTEST_STEP = 1e-5
@@ -31,7 +34,13 @@ LONGEST_LOG_STEP = 0.99
 
 def value_unit(column: Column, stated: str | None, notes: list[str]) -> str | None:
     """Return a key of ``UNITS`` for a column of values, or None where SI is assumed."""
-    return _unit(column, stated, _VALUE_ENDING, notes)
+    written = _written_unit(column, _VALUE_ENDING)
+    if stated is None and written in _UNCLEAR:
+        raise column.error(
+            f"{written!r} may or may not be a unit to convert from. State "
+            f'"{_UNCLEAR[written]}" under [log.units] in the spec, or take it out of the header.'
+        )
+    return _chosen(column, stated, None if written in _TIME_UNITS else written, notes)
 
 
 def to_seconds(
@@ -43,7 +52,8 @@ def to_seconds(
     longest_step: float = LONGEST_LOG_STEP,
 ) -> np.ndarray:
     """Return plain numbers, counted from ``origin``, as seconds."""
-    unit = _unit(column, stated, _TIME_ENDING, notes)
+    written = _written_unit(column, _TIME_ENDING)
+    unit = _chosen(column, stated, written if written in _TIME_UNITS else None, notes)
     if unit is None and _usual_step(time) > longest_step:
         unit = _unix_unit(origin, step := _usual_step(time))
         if unit is None:
@@ -53,7 +63,6 @@ def to_seconds(
                 f'as "{likely}" or "s", under [log.units] in the spec or in the header: '
                 f"{column.name} [{likely}]."
             )
-        notes.append(f"Column {column.name!r} was read as Unix time in {unit}.")
     # Dividing by 1000 is exact where multiplying by 0.001 is not.
     factor = UNITS[unit or "s"]
     return time / round(1 / factor) if factor < 1 else time * factor
@@ -70,20 +79,22 @@ def _usual_step(time: np.ndarray) -> float:
     return float(np.median(steps)) if len(steps) else 0.0
 
 
-def _unit(
-    column: Column, stated: str | None, ending: re.Pattern[str], notes: list[str]
-) -> str | None:
+def _written_unit(column: Column, ending: re.Pattern[str]) -> str | None:
     written = column.unit
     if written is None and (match := ending.search(fold(column.name))):
         written = match[1]
     for pattern, spelling in _SPELLINGS.items():
         written = written and re.sub(pattern, spelling, written, flags=re.IGNORECASE)
-    if written and written not in UNITS:
-        written = written.lower()
+    return written.lower() if written and written not in UNITS else written
+
+
+def _chosen(
+    column: Column, stated: str | None, written: str | None, notes: list[str]
+) -> str | None:
     if not written or written not in UNITS:
         return stated
     if stated is None and UNITS[written] != 1:
-        notes.append(f"Column {column.name!r} was converted from {written}, as the file says.")
+        notes.append(f"Column {column.name!r} was converted from {written}.")
     elif stated is not None and UNITS[stated] != UNITS[written]:
         notes.append(
             f"Column {column.name!r} was read in the spec's {stated}; the file says {written}."

@@ -58,7 +58,9 @@ def _lines(path: Path, table: Table | None, folder: Path) -> list[str | Entry]:
     if not observe:
         raise SpinfitError(f"{path} has nothing to observe: it needs a named joint or moving body.")
     observed = [entry.key for entry in observe if entry.active]
-    groups = unknowns.parameters(model, observed)
+    spaced: list[str | Entry] = []
+    for group in unknowns.parameters(model, observed):
+        spaced += [*group, ""]
     relative = Path(os.path.relpath(path.parent.resolve(), folder.resolve()), path.name)
 
     lines: list[str | Entry] = [
@@ -71,7 +73,7 @@ def _lines(path: Path, table: Table | None, folder: Path) -> list[str | Entry]:
             "value. Each range must hold the true value; these are guesses from the model. Add "
             'scale = "log" for a range of several decades. Remove a # to fit more. Only elements '
             "with a name are listed.",
-            [line for group in groups for line in (*group, "")][:-1],
+            spaced[:-1],
         ),
         *_section(
             "log",

@@ -112,7 +112,7 @@ def _body(model: mujoco.MjModel, body: int, active: bool) -> Iterator[Entry]:
 
 def _contact(model: mujoco.MjModel) -> Iterator[Entry]:
     """A contact takes the friction of the geom with priority, or else the larger of the two."""
-    solid = np.flatnonzero(model.geom_contype | model.geom_conaffinity)
+    solid = np.flatnonzero(model.geom_contype | model.geom_conaffinity).tolist()
     ground = [geom for geom in solid if not model.body_weldid[model.geom_bodyid[geom]]]
     top = max(model.geom_priority[ground], default=-1)
     rivals: list[int] = []

@@ -26,8 +26,9 @@ def controls(model: mujoco.MjModel, names: Sequence[str], log: Columns | None) -
     for name, actuator in zip(names, owners(model), strict=True):
         kinds = _control_words(model, actuator)
         joint = driven_joint(model, actuator)
-        candidates = [name, *filter(None, [joint is not None and model.joint(joint).name])]
-        for owner in [*candidates, *[""] * (len(names) == 1)]:
+        spellings = [name, name if joint is None else model.joint(joint).name or name]
+        # The column of the only control need not name it.
+        for owner in [*spellings, ""] if len(names) == 1 else spellings:
             # A column with just a joint's name is more likely to be its position.
             bare = owner == name and name not in joint_names
             column = log.named(owner, kinds, bare=bare) or _target(model, actuator, owner, log)
@@ -157,8 +158,8 @@ def _quaternion(
     """Only the letters w, x, y and z settle the order. Numbered columns are left to the user."""
     for owner in spellings if log else ():
         assert log is not None
-        named_so = bool(ORIENTATION & set(vocabulary.words(owner)))
-        if found := log.vector(owner, ORIENTATION, "wxyz", bare=named_so):
+        # A body's plain x, y and z are its position.
+        if found := log.vector(owner, ORIENTATION, "wxyz", bare=not channel.endswith(".quat")):
             log.take(found)
             return [Entry(channel, dict(zip("wxyz", found, strict=True)))]
         if found := log.numbered(owner, ORIENTATION, 4):
