@@ -2,6 +2,7 @@
 
 import csv
 import html
+import re
 import runpy
 import shutil
 from pathlib import Path
@@ -17,6 +18,7 @@ from spinfit.errors import SpinfitError
 from spinfit.runs import RunFolder
 from spinfit.sysid.logs import read_controls, read_log
 
+ROOT = Path(__file__).parents[2]
 MODEL = """<mujoco><option timestep="0.01"/><worldbody><body name="arm">
   <joint name="pivot" axis="0 1 0"/><site name="tip" euler="0 0 30"/>
   <inertial pos="0 0 -0.05" mass="1" diaginertia="0.05 0.05 0.05"/>
@@ -160,6 +162,14 @@ def test_a_second_experiment_starts_from_the_first_result(fit, lab, tmp_path):
     spread = spinfit.load_posterior(fit).samples[:, 1].std()
     assert predicted["prior"] == pytest.approx(spread, rel=0.05)
     assert predicted["predicted"] < predicted["prior"]
+    with pytest.raises(SpinfitError, match="would count twice"):
+        spinfit.identify(lab / "spec.toml", log, prior=fit)
+
+
+def test_controls_beyond_their_range_are_named(lab, tmp_path):
+    (tmp_path / "mine.csv").write_text("time,=motor\n0,2\n0.2,0\n")
+    run = spinfit.design(lab / "spec.toml", controls=tmp_path / "mine.csv", out=tmp_path / "run")
+    assert "leaves its range, -1 to 1" in run.read_json("result.json")["findings"][-1]["message"]
 
 
 def test_from_init_to_identify_on_the_command_line(lab, tmp_path, capsys, monkeypatch):
@@ -196,9 +206,25 @@ def test_the_fit_survives_a_model_that_cannot_be_saved(lab, tmp_path):
     assert RunFolder.open(tmp_path / "fit").has("report.html")
 
 
+def test_the_manuals_examples_run(lab, tmp_path, monkeypatch):
+    def blocks(page, language):
+        return re.findall(f"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+    monkeypatch.chdir(tmp_path)
+    Path("arm.xml").write_text(MODEL.replace("=motor", "motor"))
+    Path("spec.toml").write_text(blocks("spec.md", "toml")[0])
+    pl.read_csv(lab / "logs/swing.csv").with_columns(
+        t=1000 * pl.col("time"), torque="u", encoder=pl.col("angle").degrees()
+    ).write_csv("log.csv")
+    names = {}
+    for block in reversed(blocks("calibration.md", "python")):
+        exec(block, names)
+    assert names["model"].body("arm").mass == pytest.approx(1.6, rel=0.05)
+
+
 def test_the_example_simulator_is_calibrated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    example = runpy.run_path(str(Path(__file__).parents[2] / "examples/my_simulator.py"))
+    example = runpy.run_path(str(ROOT / "examples/my_simulator.py"))
     example["main"]()
     (path,) = Path("runs").glob("identify-*")
     run = RunFolder.open(path)

@@ -1,7 +1,9 @@
-"""Terminal output that ``design`` and ``identify`` share."""
+"""The options and the terminal output that ``design`` and ``identify`` share."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from spinfit.cli.terminal import print_table, progress_bars
@@ -9,6 +11,25 @@ from spinfit.cli.terminal import print_table, progress_bars
 if TYPE_CHECKING:
     from spinfit.report.page import Notice, Table
     from spinfit.runs import RunFolder
+
+
+@dataclass(frozen=True)
+class JobOptions:
+    """Options of both jobs.
+
+    Attributes:
+        prior: An identify run on earlier logs, to go on from.
+        effort: Scales the budget of simulation steps.
+        seed: The random seed.
+        out: The run folder. The default is a new one under runs/.
+        overwrite: Replace a run that is already there.
+    """
+
+    prior: Path | None = None
+    effort: float = 1.0
+    seed: int = 0
+    out: Path | None = None
+    overwrite: bool = False
 
 
 @contextmanager

@@ -31,6 +31,8 @@ def open_inputs(
     """Return the spec, the prior, and the part of the run's config that describes them."""
     if seed < 0:
         raise SpinfitError(f"seed must be at least 0, not {seed}.")
+    if not isinstance(spec, Spec) and Path(spec).suffix.lower() in (".xml", ".urdf"):
+        raise SpinfitError(f"{spec} is a model. `spinfit init` writes the spec that goes here.")
     loaded = spec if isinstance(spec, Spec) else load_spec(Path(spec))
     source: Any = prior.path if isinstance(prior, RunFolder) else prior
     if prior is not None and not isinstance(prior, Posterior):

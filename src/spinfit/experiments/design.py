@@ -1,6 +1,9 @@
 """The ``design`` job: plan an experiment or score the user's own, into a run folder."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
+
+import numpy as np
 
 from spinfit import sysid
 from spinfit.experiments.calibration import EarlierResult, PathLike, check_out, open_inputs
@@ -51,7 +54,7 @@ def design(
         config["controls"] = controls.name if isinstance(controls, sysid.Log) else controls
         if not isinstance(controls, sysid.Log):
             controls = read_controls(controls, spec, system.simulator.controls)
-        notes = controls.notes
+        notes = (*controls.notes, *_beyond_limits(system, controls))
         plan = sysid.score_controls(spec, controls, prior=prior, objective=objective, seed=seed)
 
     table = controls_csv(plan.controls)
@@ -80,3 +83,14 @@ def design(
     run.write_json("result.json", result)
     write_report(run.path)
     return run
+
+
+def _beyond_limits(system: System, controls: sysid.Log) -> Iterator[str]:
+    stated = system.spec.experiment.controls if system.spec.experiment else {}
+    for name, limits in zip(
+        system.simulator.controls, system.simulator.control_limits, strict=True
+    ):
+        low, high = stated[name].range if name in stated else limits
+        values = np.asarray(controls.controls.get(name, ()))
+        if ((values < low) | (values > high)).any():
+            yield f"Control {name!r} leaves its range, {low:g} to {high:g}."

@@ -1,19 +1,16 @@
 """The ``identify`` job: fit a spec to logs, into a run folder with the calibrated model."""
 
-import os
-from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, replace
-from pathlib import Path
+from dataclasses import asdict
 
 from spinfit import sysid
 from spinfit.errors import SpinfitError
 from spinfit.experiments.calibration import EarlierResult, PathLike, check_out, open_inputs
-from spinfit.experiments.posterior import write_posterior
+from spinfit.experiments.posterior import SavedPosterior, write_posterior
 from spinfit.report import write_report
 from spinfit.runs import RunFolder
 from spinfit.sim.export import MODEL_FILE, Export, export_model
-from spinfit.sysid.logs import find_logs, read_log
+from spinfit.sysid.logs import gather_logs
 from spinfit.sysid.results import Progress
 from spinfit.sysid.system import is_delay
 
@@ -52,12 +49,9 @@ def identify(
     """
     check_out(out, overwrite)
     spec, prior, config = open_inputs(spec, prior, seed)
-    given = [logs] if isinstance(logs, sysid.Log | str | os.PathLike) else list(logs)
-    files = find_logs(log for log in given if not isinstance(log, sysid.Log))
-    loaded = [*_read_logs(files, spec), *(log for log in given if isinstance(log, sysid.Log))]
-    if not loaded:
-        raise SpinfitError("give at least one log, or a folder of logs.")
-    loaded = _named_apart(loaded)
+    used = prior.logs if isinstance(prior, SavedPosterior) else ()
+    files, by_digest = gather_logs(logs, spec, used)
+    loaded = list(by_digest.values())
 
     fit = sysid.identify(
         spec,
@@ -72,6 +66,7 @@ def identify(
     # The model may live in the run that is about to be replaced.
     export = _export(spec, fit.values)
     config |= {"logs": files, "search": search, "effort": effort, "window": window}
+    config["log_digests"] = [*used, *by_digest]
     run = RunFolder.create(out, "identify", config, overwrite=overwrite)
     for name, content in export.files.items():
         run.write_bytes(name, content)
@@ -81,22 +76,6 @@ def identify(
     if spec.model is not None and MODEL_FILE not in export.files:
         raise SpinfitError(f"{export.notes[0]} The rest of the result is in {run.path}.")
     return run
-
-
-def _read_logs(files: list[Path], spec: sysid.Spec) -> list[sysid.Log]:
-    uses = Counter(file.name for file in files)
-    return [
-        replace(read_log(file, spec), name=file.name if uses[file.name] == 1 else str(file))
-        for file in files
-    ]
-
-
-def _named_apart(logs: list[sysid.Log]) -> list[sysid.Log]:
-    uses = Counter(log.name for log in logs)
-    return [
-        log if uses[log.name] == 1 else replace(log, name=f"{log.name} ({number})")
-        for number, log in enumerate(logs, 1)
-    ]
 
 
 def _export(spec: sysid.Spec, values: Mapping[str, float]) -> Export:

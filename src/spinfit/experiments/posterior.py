@@ -19,9 +19,11 @@ _FILE = "posterior.safetensors"
 
 @dataclass(frozen=True, kw_only=True)
 class SavedPosterior(Posterior):
-    """A run's posterior, with the addresses of the model's ``fields`` that each parameter sets."""
+    """A run's posterior, with the addresses of the model's ``fields`` that each parameter sets,
+    and a digest of each of the ``logs`` that went into it."""
 
     fields: Mapping[str, tuple[str, ...]]
+    logs: tuple[str, ...] = ()
 
     def draw(self, rng: np.random.Generator) -> dict[str, float]:
         """Return one sample, by name. Whole samples keep the parameters' correlations."""
@@ -47,6 +49,7 @@ def load_posterior(run: RunFolder | str | os.PathLike[str]) -> SavedPosterior:
         folder.read_arrays(_FILE)["samples"],
         result["noise"],
         fields={name: tuple(parameter["set"]) for name, parameter in parameters.items()},
+        logs=tuple(folder.config["log_digests"]),
     )
 
 

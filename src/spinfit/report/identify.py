@@ -14,7 +14,6 @@ from spinfit.runs import RunFolder
 _STATUS = {
     "no-effect": "no effect",
     "not-separable": "not separately identified",
-    "weak": "weakly identified",
     "on-bound": "on a bound",
 }
 _MOST_LOGS_LISTED, _MOST_LOGS_QUOTED = 10, 2
@@ -80,13 +79,15 @@ def parameter_table(result: Mapping[str, Any]) -> Table:
         estimate, low, high = (number(own[key], digits) for key in ("estimate", "low", "high"))
         kinds = [f["kind"] for f in result["findings"] if name in f["parameters"]]
         status = [_STATUS[kind] for kind in _STATUS if kind in kinds]
+        if not own["identified"] and not {"no-effect", "not-separable"} & set(kinds):
+            status.insert(0, "not identified")
         rows.append(
             [
                 name,
                 estimate,
                 f"{low} to {high}",
                 number(own["nominal"], 4),
-                ", ".join(status) or ("identified" if own["identified"] else "not identified"),
+                ", ".join(status) or "identified",
             ]
         )
     return Table(["parameter", "estimate", "95% interval", "before", "status"], rows)

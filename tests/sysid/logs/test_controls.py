@@ -6,6 +6,7 @@ import pytest
 from spinfit.errors import SpinfitError
 from spinfit.sysid.log import Log
 from spinfit.sysid.logs import controls_csv, read_controls
+from spinfit.sysid.spec import Spec
 
 
 @pytest.mark.parametrize(
@@ -46,6 +47,15 @@ def test_typed_controls_may_be_seconds_apart(tmp_path, make_spec):
     path.write_text("Time; Motor\n0; 0\n2; 0,5\n4; 0")
     read = read_controls(path, make_spec())
     assert (read.time.tolist(), read.controls["motor"].tolist()) == ([0, 2, 4], [0, 0.5, 0])
+
+
+def test_held_controls_get_the_rows_that_the_log_will_have(tmp_path, make_spec):
+    experiment = {"duration": 1, "rate": 10, "controls": {"motor": {"range": (-1, 1)}}}
+    path = tmp_path / "controls.csv"
+    path.write_text("time,motor\n0,1\n0.3,2\n0.55,3\n")
+    read = read_controls(path, Spec(**make_spec().model_dump() | {"experiment": experiment}))
+    np.testing.assert_allclose(read.time, [0, 0.1, 0.2, 0.3, 0.4, 0.55])
+    assert read.controls["motor"].tolist() == [1, 1, 1, 2, 2, 3]
 
 
 def test_a_misspelt_actuator_lists_the_near_names(tmp_path, make_spec):

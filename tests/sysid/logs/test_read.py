@@ -53,6 +53,13 @@ def test_time_in_an_unstated_unit_is_refused(step, unit, lines, read):
         read(with_column(lines, 0, "time", step * np.arange(40)))
 
 
+def test_a_row_from_before_the_clock_was_set_is_left_out(lines, read, assert_clean):
+    header, *rows = with_column(lines, 0, "time", 1738367999 + np.arange(40) / 100)
+    log = read([header, "0,0,0,0", *rows])
+    assert_clean(log, atol=1e-6)
+    assert log.notes == ("Rows left out as their time is far from all others: 1.",)
+
+
 def test_a_slow_log_is_read_once_its_unit_is_stated(read):
     log = read(["time,u,angle,speed", "0,0,0,0", "60,0,0,0"], units={"time": "s"})
     assert log.time.tolist() == [0, 60]

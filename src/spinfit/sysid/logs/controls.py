@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from spinfit.errors import SpinfitError
@@ -22,7 +23,8 @@ def read_controls(path: str | os.PathLike[str], spec: Spec, actuators: Sequence[
     """Read a control file, or the controls in a log, as a log with nothing observed.
 
     The actuators that the spec's experiment moves (or else that it logs) must have a column.
-    Those that it logs and any further ``actuators`` are read if they have one.
+    Those that it logs and any further ``actuators`` are read if they have one. A control file
+    with fewer rows than the experiment's rate gets the rows between.
     """
     layout = spec.log
     needed = list(spec.experiment.controls if spec.experiment else layout.controls)
@@ -50,7 +52,17 @@ def read_controls(path: str | os.PathLike[str], spec: Spec, actuators: Sequence[
     longest = _LONGEST_TYPED_STEP if typed else LONGEST_LOG_STEP
     signals = read_signals(table, clock, list(columns.values()), units, longest_step=longest)
     controls = {name: signals.values[own] for name, own in columns.items()}
-    return Log(table.path.name, signals.time, controls, notes=tuple(signals.notes))
+    plan = Log(table.path.name, signals.time, controls, notes=tuple(signals.notes))
+    return plan if is_log or spec.experiment is None else _at_rate(plan, spec.experiment.rate)
+
+
+def _at_rate(plan: Log, rate: float) -> Log:
+    """Repeat the rows that are held for several ticks, as the robot's log will have them."""
+    steps = np.diff(plan.time)
+    ticks = np.maximum(1, np.floor(steps * rate + 1e-6).astype(int))
+    rows = np.repeat(np.arange(len(plan.time)), np.append(ticks, 1))
+    time = plan.time[rows] + (np.arange(len(rows)) - np.searchsorted(rows, rows)) / rate
+    return Log(plan.name, time, {n: own[rows] for n, own in plan.controls.items()}, {}, plan.notes)
 
 
 def controls_csv(controls: Log) -> str:

@@ -37,7 +37,6 @@ def find_logs(paths: Iterable[str | os.PathLike[str]]) -> list[Path]:
             if not found:
                 raise SpinfitError(f"{path} holds no {', '.join(_LOG_SUFFIXES)} file.")
         for file in found:
-            # A log that was counted twice would narrow the intervals for no reason.
             files.setdefault(file.resolve(), file)
     return list(files.values())
 

@@ -7,6 +7,7 @@ from spinfit.sysid.logs.table import Column
 _MOST_CLASHES = 0.05
 _MOST_RESTARTS = 0.1
 _ROUGHER = 3.0
+_STRAY = 1e5  # times the span of most rows
 
 
 def in_order(
@@ -20,6 +21,7 @@ def in_order(
     rows = np.flatnonzero(~np.isnan(time))
     if len(rows) < len(time):
         notes.append(f"Rows left out as they have no time: {len(time) - len(rows)}.")
+    rows = _without_strays(time, rows, notes)
     if (np.diff(time[rows]) > 0).all():
         return time[rows], values[rows]
 
@@ -39,6 +41,18 @@ def in_order(
     if len(clashing):
         notes.append(f"Times left out as they have two different values: {len(clashing)}.")
     return times, np.where(clashes, np.nan, lowest)
+
+
+def _without_strays(time: np.ndarray, rows: np.ndarray, notes: list[str]) -> np.ndarray:
+    """Leave out the odd row from before the clock was set, such as a zero among Unix times."""
+    if not len(rows):
+        return rows
+    early, late = np.quantile(time[rows], [0.1, 0.9], method="nearest")
+    stray = np.abs(time[rows] - early) > _STRAY * (late - early)
+    if early == late or not stray.any():
+        return rows
+    notes.append(f"Rows left out as their time is far from all others: {stray.sum()}.")
+    return rows[~stray]
 
 
 def _refuse_restarts(
