@@ -16,6 +16,7 @@ import array_api_compat
 import numpy as np
 
 from spinfit.errors import SpinfitError
+from spinfit.so3 import xla
 
 Array = Any
 """A NumPy, JAX or PyTorch array. Inputs may also be nested lists."""
@@ -143,15 +144,16 @@ def _on_arrays(
     eps = float(xp.finfo(working).eps)
     if precise:
         working = _widest_float(xp, arrays[0])
+    is_jax = array_api_compat.is_jax_namespace(xp)
     parts = []
     for array, shape in zip(arrays, shapes, strict=True):
         leading = array.shape[: array.ndim - len(shape)]
         flat = xp.reshape(xp.astype(array, working, copy=False), (*leading, math.prod(shape)))
-        # Not unstack: XLA on a CPU fuses its gradient into a kernel a thousand times slower.
-        parts.append([flat[..., index] for index in range(flat.shape[-1])])
+        parts.append(xla.unpack(flat) if is_jax else xp.unstack(flat, axis=-1))
     ops = Ops(xp.sqrt, xp.sin, xp.cos, xp.atan2, xp.where, eps, _detach(xp, arrays))
     result = [_broadcast(xp, part, batch) for part in kernel(ops, *parts, *settings)]
-    return xp.astype(xp.reshape(xp.stack(result, axis=-1), batch + result_shape), dtype, copy=False)
+    packed = xla.pack(result) if is_jax else xp.stack(result, axis=-1)
+    return xp.astype(xp.reshape(packed, batch + result_shape), dtype, copy=False)
 
 
 @functools.cache
