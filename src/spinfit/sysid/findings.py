@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
+from spinfit.sysid.fit import Fit
 from spinfit.sysid.posterior import Spread
-from spinfit.sysid.refine import Fit
 from spinfit.sysid.results import Finding
 
 _OPEN = 0.15  # of the range: a deviation at which the range, and not the log, sets the interval

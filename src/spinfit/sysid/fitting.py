@@ -6,21 +6,27 @@ from collections.abc import Callable
 import numpy as np
 
 from spinfit.errors import SpinfitError
+from spinfit.sysid.fit import Fit
 from spinfit.sysid.global_fit import search_globally
-from spinfit.sysid.linearize import is_jagged
-from spinfit.sysid.prior import Prior
+from spinfit.sysid.linearize import jaggedness
+from spinfit.sysid.prior import UNIFORM_PRECISION, Prior
 from spinfit.sysid.problem import Point, Problem
 from spinfit.sysid.recording import Data
-from spinfit.sysid.refine import Fit, refine_jagged, refine_smooth
+from spinfit.sysid.refine import refine_jagged, refine_smooth
 from spinfit.sysid.results import Progress
 from spinfit.sysid.segments import WHOLE, Segment, cut, merge
 from spinfit.sysid.starts import StartFinder
+from spinfit.sysid.surface import refine_surface, surface_terms
 from spinfit.sysid.system import System
 
 _RUNS = 2_000
 _MOST_STEPS, _FEWEST_RUNS = 45_000_000, 150
 _GLOBAL_SHARE = 0.3
 _LENGTHENINGS = 2
+_SMOOTH, _CHAOTIC = 0.03, 0.15  # in jaggedness
+_MANY = 16  # segments, for their mean distance to be smooth and their disagreement measurable
+_TRIAL_RUNS, _DOMINANT_ERROR = 240, 10.0
+_SURFACE_RUNS = 12  # for each coefficient of the surface
 
 
 class Fitter:
@@ -56,7 +62,7 @@ class Fitter:
         unit[list(fixed)] = list(fixed.values())
         # What the first rows hide was simulated with a guess; now there is a better one.
         problem = self._problem(problem.values(unit), fixed)
-        fit = self._refine(problem, problem.at(unit), is_jagged(problem, unit, self._rng))
+        fit = self._refine(problem, problem.at(unit))
         return fit if self._window else self._lengthen(fit)
 
     def _problem(self, values: np.ndarray, fixed: dict[int, float]) -> Problem:
@@ -77,13 +83,27 @@ class Fitter:
         window = 0.25 if shown == 1 else 0.5 if shown >= 0.5 else WHOLE
         return cut(recordings, window, WHOLE, system.longest_delay)
 
-    def _refine(self, problem: Problem, point: Point, jagged: bool) -> Fit:
-        tick = self._tick("refining")
-        if jagged:
-            return refine_jagged(
-                problem, point, (1 - _GLOBAL_SHARE) * self._budget, self._rng, tick
-            )
-        return refine_smooth(problem, point, tick)
+    def _refine(self, problem: Problem, point: Point) -> Fit:
+        """Pick the local method that suits the loss around ``point``, and run it."""
+        tick, rng = self._tick("refining"), self._rng
+        budget = max((1 - _GLOBAL_SHARE) * self._budget, self._budget - self._system.steps)
+        jumps = jaggedness(problem, point.unit, rng)
+        if jumps < _SMOOTH:
+            return refine_smooth(problem, point, tick)
+        runs = budget / problem.steps.sum()
+        if (
+            jumps > _CHAOTIC
+            and len(problem.segments) >= _MANY
+            and runs > 3 * surface_terms(problem.size)
+        ):
+            few = problem.only(problem.batch(4 * problem.steps.mean(), rng))
+            trial = refine_jagged(few, few.at(point.unit), _TRIAL_RUNS * few.steps.sum(), rng, tick)
+            if trial.noise.inflation > _DOMINANT_ERROR:
+                budget = min(
+                    budget, _SURFACE_RUNS * surface_terms(problem.size) * problem.steps.sum()
+                )
+                return refine_surface(problem, point.unit, budget, rng, tick)
+        return refine_jagged(problem, point, budget, rng, tick)
 
     def _lengthen(self, fit: Fit) -> Fit:
         """Longer windows hold more information, for as long as the model can follow them."""
@@ -98,8 +118,7 @@ class Fitter:
                 old, segments=segments, starts=[old.starts[k] for k in heads]
             )
             point = Point(fit.point.unit, [fit.point.offsets[k] for k in heads])
-            jagged = fit.jagged or is_jagged(problem, point.unit, self._rng)
-            longer = self._refine(problem, point, jagged)
+            longer = self._refine(problem, point)
             if not longer.noise.explained or _volume(longer) > _volume(fit):
                 break
             fit = longer
@@ -114,4 +133,6 @@ class Fitter:
 
 
 def _volume(fit: Fit) -> float:
-    return float(np.linalg.slogdet(fit.equations.cloud().covariance)[1])
+    return -float(
+        np.linalg.slogdet(fit.information + UNIFORM_PRECISION * np.eye(len(fit.information)))[1]
+    )

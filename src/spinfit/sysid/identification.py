@@ -8,12 +8,12 @@ from scipy.special import softmax
 
 from spinfit.errors import SpinfitError, check_name
 from spinfit.sysid.findings import judge
+from spinfit.sysid.fit import Fit
 from spinfit.sysid.fitting import Fitter
 from spinfit.sysid.log import Log
 from spinfit.sysid.posterior import Spread, spread_of
 from spinfit.sysid.prior import Prior
 from spinfit.sysid.recording import prepare
-from spinfit.sysid.refine import Fit
 from spinfit.sysid.results import Estimate, Finding, Identification, Posterior, Progress
 from spinfit.sysid.search import SEARCHES
 from spinfit.sysid.spec import Spec
@@ -112,7 +112,7 @@ def _weigh_alternatives(fits: Sequence[Fit], rng: np.random.Generator) -> tuple[
     losses = np.array([fit.loss() for fit in fits])
     best = fits[int(np.argmin(losses))]
     # Differences that the model's error or its chaos could have made are no evidence.
-    shares = softmax(-losses / (best.noise.inflation**2 + best.equations.noise_floor / 4))
+    shares = softmax(-losses / (best.noise.inflation**2 + best.chaos))
     plausible = [index for index in np.argsort(losses) if shares[index] > _PLAUSIBLE]
     spreads = [spread_of(fits[index], rng) for index in plausible]
     count = min(len(own.samples) for own in spreads)

@@ -11,7 +11,6 @@ _STEP = 1e-3  # of a parameter's range
 _START_STEP = 1e-2  # of a start's scale
 _PROBE_STEP = 0.01
 _PROBE_STEPS = 5_000
-_JAGGED = 0.02
 
 
 @dataclass(frozen=True)
@@ -40,10 +39,11 @@ class Cloud:
     own: list[np.ndarray]
 
 
-def is_jagged(problem: Problem, unit: np.ndarray, rng: np.random.Generator) -> bool:
-    """Whether the motion jumps about as the parameters change, as it does under impacts.
+def jaggedness(problem: Problem, unit: np.ndarray, rng: np.random.Generator) -> float:
+    """Return how much the motion jumps about as the parameters change, as it does under impacts.
 
-    Along a smooth curve, fourth differences are a tiny fraction of first differences.
+    It is the size of fourth differences over first differences: near 0 along a smooth curve,
+    and near 1 in chaos.
     """
     lines, stencil = 4, np.array([1, -4, 6, -4, 1]) / np.sqrt(70)
     directions = rng.choice([-1.0, 1.0], (lines, 1, problem.size)) * ~problem.system.space.binary
@@ -55,13 +55,13 @@ def is_jagged(problem: Problem, unit: np.ndarray, rng: np.random.Generator) -> b
     jumps, trends = np.zeros(lines), np.zeros(lines)
     for _, residuals, failed in problem.residuals(points.reshape(-1, problem.size), offsets):
         if failed.any():
-            return True
+            return 1.0
         along = np.nan_to_num(residuals / problem.data.noise).reshape(lines, 5, -1)
         jumps += ((stencil @ along) ** 2).sum(axis=1)
         trends += ((along[:, -1] - along[:, 0]) ** 2).sum(axis=1) / 16
     if DEBUG:
         print("jag", np.sqrt(jumps / (trends + 1e-2)), jumps)
-    return bool((jumps > _JAGGED**2 * trends + 1e-2).sum() >= lines / 2)
+    return float(np.sqrt(np.median(jumps / (trends + 1.0))))
 
 
 import os

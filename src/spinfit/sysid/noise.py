@@ -13,6 +13,7 @@ _CLIP = 3.5
 _SIGNIFICANT = 3.0  # standard errors by which block means must exceed those of white noise
 # A fit absorbs part of the model's error into its parameters, so the residual shows less of it.
 _UNSEEN_ERROR = 2.0
+_MODEL_TAIL = 30.0  # a model's error is heavy-tailed, and its worst rows are no outliers
 
 
 @dataclass(frozen=True)
@@ -96,14 +97,19 @@ def fit_noise(layout: Layout, residuals: Sequence[np.ndarray], least: np.ndarray
         effective[own] = np.sqrt(sensor[own] ** 2 + _UNSEEN_ERROR * excess)
         if excess and early[rows].any():
             first_error = max(0.0, np.mean(clipped[early[rows]] ** 2) - white)
-            at_start[own] = np.sqrt(sensor[own] ** 2 + START * first_error)
+            at_start[own] = np.sqrt(sensor[own] ** 2 + first_error)
+    effective = np.sqrt(sensor**2 + _shared_by_unit(layout, effective**2 - sensor**2))
     weights = known * np.sqrt(trust) / effective
     # The model has had no time to go wrong in a first row, so that row anchors the start state.
     weights[firsts] *= effective / np.minimum(at_start, effective)
     return NoiseModel(sensor, total, effective, np.split(weights, firsts[1:]), outliers)
 
 
-START = 1.0
+def _shared_by_unit(layout: Layout, variances: np.ndarray) -> np.ndarray:
+    """Count the model's error equally wherever its unit is the same, or else the fit would
+    perfect one joint at the others' expense."""
+    units = layout.spread([channel.unit or channel.name for channel in layout.channels])
+    return np.array([variances[units == unit].mean() for unit in units])
 
 
 def _white_noise(residuals: np.ndarray) -> np.ndarray:
@@ -121,7 +127,8 @@ def _outlier_weights(errors: np.ndarray, sensor: np.ndarray) -> np.ndarray:
     squares = (errors**2).sum(axis=1)
     # For Gaussian noise, the 85th percentile of a median of five is the noise's own 71st.
     level = np.quantile(median_filter(squares, 5, mode="reflect"), 0.85) / chdtri(freedoms, 0.29)
-    limit = max(level, np.mean(sensor**2)) * chdtri(freedoms, 0.005)
+    white = np.mean(sensor**2)
+    limit = (white + _MODEL_TAIL * max(0.0, level - 1.5 * white)) * chdtri(freedoms, 0.005)
     return limit / np.maximum(squares, limit)
 
 

@@ -15,6 +15,7 @@ from spinfit.sysid.truncated import BoxGaussian
 
 PULL = 3.0
 """A slight preference for the uncalibrated value, which decides only what the data leave open."""
+_CORRECTION_DAMPING = 1e3
 _TAIL = 3.0  # degrees of freedom of the Student prior on a start's offsets
 
 
@@ -25,29 +26,33 @@ class SegmentTerm:
     """
 
     def __init__(self, model: Linear, weights: np.ndarray, offsets: np.ndarray) -> None:
-        self._model, self._offsets = model, offsets
+        self._model = model
         self._weigh(weights.ravel())
         self._start_precision = (_TAIL + 1) / (_TAIL + offsets**2)
-        rows = np.concatenate([model.slopes, np.nan_to_num(model.residual).reshape(1, -1)])
-        rows = rows * self._weights
+        rows = model.slopes * self._weights
         overlap = self._scatter @ rows.T
-        products = rows @ rows.T - overlap.T @ self._inverse @ overlap
+        curvature = rows @ rows.T - overlap.T @ self._inverse @ overlap
         size = len(model.slopes) - len(offsets)
-        curvature, gradient = products[:-1, :-1], products[:-1, -1]
         self.own = np.linalg.inv(curvature[size:, size:] + np.diag(self._start_precision))
         self.follow = -self.own @ curvature[size:, :size]
-        self.start_step = -self.own @ (gradient[size:] + self._start_precision * offsets)
         self.precision = curvature[:size, :size] + curvature[:size, size:] @ self.follow
-        self.gradient = gradient[:size] + curvature[:size, size:] @ self.start_step
+        _, (self.gradient,), (self.start_step,) = self.judge(model.residual[None], offsets[None])
         along = np.concatenate([np.eye(size), self.follow])
         self.spurious = self.noise_floor * along.T @ model.leverage @ along
 
-    def cost(self, residuals: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-        """Return half the squared size of ``residuals`` ``(n, rows, freedoms)`` and offsets."""
+    def judge(
+        self, residuals: np.ndarray, offsets: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return, for ``residuals`` ``(n, rows, freedoms)`` simulated from ``offsets``, the cost
+        ``(n,)`` and, by this term's slopes, the parameters' gradient and the start's own step."""
         rows = np.nan_to_num(residuals).reshape(len(residuals), -1) * self._weights
-        overlap = rows @ self._scatter.T
-        misfit = (rows**2).sum(axis=1) - ((overlap @ self._inverse) * overlap).sum(axis=1)
-        return 0.5 * (misfit + offsets**2 @ self._start_precision)
+        pulls = rows - (rows @ self._scatter.T) @ self._inverse @ self._scatter
+        cost = 0.5 * ((rows * pulls).sum(axis=1) + offsets**2 @ self._start_precision)
+        on_unit, on_start = np.split(
+            (pulls * self._weights) @ self._model.slopes.T, [self.follow.shape[1]], axis=1
+        )
+        on_start += self._start_precision * offsets
+        return cost, on_unit + on_start @ self.follow, -on_start @ self.own
 
     def unexplained(self, change: np.ndarray) -> np.ndarray:
         """Return the residual left after the best move for ``change``, less the scatter's share."""
@@ -97,26 +102,41 @@ class NormalEquations:
 
     def solve(self, damping: float = 0.0, start_share: float = 1.0) -> Point:
         """Return the model's minimum in the cube, or a shorter step toward it."""
-        prior, unit = self._problem.prior, self.point.unit
-        precision = self.precision + prior.precision + (PULL + damping) * np.eye(len(unit))
-        gradient = (
-            self.gradient + prior.precision @ (unit - prior.mean) + PULL * (unit - self._home)
-        )
-        best = BoxGaussian(unit, precision, gradient).mode()
-        offsets = [
-            own + start_share * term.start_step + term.follow @ (best - unit)
-            for own, term in zip(self.point.offsets, self.terms, strict=True)
-        ]
-        return Point(best, offsets)
+        steps = [start_share * term.start_step for term in self.terms]
+        return self._step(self.point, self.gradient, steps, damping)
 
-    def costs(self, points: Sequence[Point]) -> np.ndarray:
-        """Simulate ``points``, and return what the model stands for at each."""
+    def try_points(self, points: Sequence[Point]) -> tuple[np.ndarray, list[Point]]:
+        """Simulate ``points``. Return the cost of each, and each corrected by the same slopes.
+
+        A straight step along a curved valley climbs its wall. The correction comes back down,
+        so that long steps pay off where only combinations of parameters are known.
+        """
         unit = np.array([point.unit for point in points])
         offsets = {k: np.array([p.offsets[k] for p in points]) for k in range(len(self.terms))}
         costs = self._problem.prior.penalty(unit) + 0.5 * PULL * ((unit - self._home) ** 2).sum(1)
+        gradients, steps = np.zeros_like(unit), {}
         for index, residuals, failed in self._problem.residuals(unit, offsets):
-            costs += np.where(failed, np.inf, self.terms[index].cost(residuals, offsets[index]))
-        return costs
+            cost, gradient, steps[index] = self.terms[index].judge(residuals, offsets[index])
+            costs += np.where(failed, np.inf, cost)
+            gradients += gradient
+        corrected = [
+            self._step(point, gradients[n], [steps[k][n] for k in offsets], _CORRECTION_DAMPING)
+            for n, point in enumerate(points)
+        ]
+        return costs, corrected
+
+    def _step(
+        self, point: Point, gradient: np.ndarray, start_steps: list[np.ndarray], damping: float
+    ) -> Point:
+        prior, unit = self._problem.prior, point.unit
+        precision = self.precision + prior.precision + (PULL + damping) * np.eye(len(unit))
+        gradient = gradient + prior.precision @ (unit - prior.mean) + PULL * (unit - self._home)
+        best = BoxGaussian(unit, precision, gradient).mode()
+        offsets = [
+            own + step + term.follow @ (best - unit)
+            for own, step, term in zip(point.offsets, start_steps, self.terms, strict=True)
+        ]
+        return Point(best, offsets)
 
     def information(self) -> np.ndarray:
         """Return ``precision`` less what errors in regressed slopes have added to it."""

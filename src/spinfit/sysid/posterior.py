@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spinfit.sysid.refine import Fit
+from spinfit.sysid.fit import Fit
 from spinfit.sysid.truncated import BoxGaussian
 
 SAMPLES = 1000
@@ -19,7 +19,8 @@ _VISIBLE = 1.0  # the squared change, in noise units, below which a parameter ha
 class Spread:
     """The uncertainty of a fit, in the unit cube.
 
-    ``precision`` is what the logs and any earlier result say, without the ranges. ``inert``
+    ``precision`` is what the logs and any earlier result say, with only those bounds that the
+    logs press against. ``inert``
     marks parameters that change nothing over their whole range, and ``partly_inert`` those that
     change nothing toward one end of it.
     """
@@ -34,38 +35,39 @@ class Spread:
 
 def spread_of(fit: Fit, rng: np.random.Generator) -> Spread:
     """Return the posterior of a fit."""
-    prior, unit, equations = fit.problem.prior, fit.point.unit, fit.equations
-    information = equations.information()
-    widened = _sandwich(fit, information)
+    prior, unit = fit.problem.prior, fit.point.unit
+    widened = _sandwich(fit)
     sides = _silent_sides(fit, widened + prior.precision, rng)
     inert = sides.all(axis=0) & (np.diag(prior.precision) == 0)
     active = np.outer(~inert, ~inert)
     precision = widened * active + prior.precision
 
-    gradient = equations.gradient + equations.precision @ (unit - equations.point.unit)
-    gradient *= np.diag(widened) / np.maximum(np.diag(equations.precision), 1e-12)
+    gradient = (
+        fit.pulls.sum(axis=0) * np.diag(widened) / np.maximum(np.diag(fit.information), 1e-12)
+    )
     gradient += prior.precision @ (unit - prior.mean)
     # Away from the bounds the estimate is the mode. On one, the data may press against it.
     pressing = ((unit < 1e-9) & (gradient > 0)) | ((unit > 1 - 1e-9) & (gradient < 0))
-    straight = BoxGaussian(unit, precision, gradient * pressing * ~inert).sample(SAMPLES, rng)
+    gradient *= pressing & ~inert
+    straight = BoxGaussian(unit, precision, gradient).sample(SAMPLES, rng)
     samples = straight
-    if not fit.jagged and straight[:, ~inert].std(axis=0).max(initial=0.0) > _WIDE:
+    if fit.tangents and straight[:, ~inert].std(axis=0).max(initial=0.0) > _WIDE:
         samples = _bend(fit, straight, rng)
     for index, place in fit.problem.fixed.items():
         samples[:, index] = straight[:, index] = place
     tails = [np.quantile(own, [0.02, 0.98], axis=0) for own in (straight, samples)]
     ends = np.vstack([*tails, np.where(fit.problem.system.space.binary, samples[0], unit)])
+    precision += np.diag(gradient**2)
     return Spread(samples, ends.min(axis=0), ends.max(axis=0), precision, inert, sides.any(axis=0))
 
 
-def _sandwich(fit: Fit, information: np.ndarray) -> np.ndarray:
+def _sandwich(fit: Fit) -> np.ndarray:
     """Widen the posterior wherever parts of the logs disagree by more than it allows."""
-    terms, change = fit.equations.terms, fit.point.unit - fit.equations.point.unit
-    if len(terms) < _FEWEST_CLUSTERS or fit.noise.explained:
+    information, pulls = fit.information, fit.pulls
+    if len(pulls) < _FEWEST_CLUSTERS or fit.noise.explained:
         return information
-    pulls = np.array([term.gradient + term.precision @ change for term in terms])
     # Neighbouring windows share their errors, so they count as one witness.
-    clusters = np.array_split(pulls - pulls.mean(axis=0), min(len(terms), _MOST_CLUSTERS))
+    clusters = np.array_split(pulls - pulls.mean(axis=0), min(len(pulls), _MOST_CLUSTERS))
     pulls = np.array([cluster.sum(axis=0) for cluster in clusters])
     values, axes = np.linalg.eigh(information)
     root = axes * np.sqrt(np.maximum(values, 0.0))
@@ -118,7 +120,7 @@ def _bend(fit: Fit, straight: np.ndarray, rng: np.random.Generator) -> np.ndarra
         return np.concatenate([found[index].reshape(len(points), -1) for index in chosen], axis=1)
 
     slopes = np.concatenate(
-        [fit.models[k].slopes[: problem.size] * fit.noise.weights[k].ravel() for k in chosen],
+        [fit.tangents[k].slopes[: problem.size] * fit.noise.weights[k].ravel() for k in chosen],
         axis=1,
     )
     points = straight[:count].copy()

@@ -1,5 +1,7 @@
 """The fit as a function: parameters and start offsets in, residuals and a loss out."""
 
+import dataclasses
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -36,7 +38,7 @@ class Problem:
         """The number of parameters."""
         return len(self.system.space)
 
-    @property
+    @functools.cached_property
     def steps(self) -> np.ndarray:
         """The simulator steps that each segment takes."""
         return np.array([self.system.step_count(own.schedule) for own in self.segments])
@@ -79,39 +81,41 @@ class Problem:
             yield index, residuals, np.isnan(observations[:, -1, 0])
 
     def loss(self, unit: np.ndarray, offsets: Mapping[int, np.ndarray]) -> np.ndarray:
-        """Return the negative log posterior of points ``(n, P)``, infinite where one blew up.
+        """Return the negative log posterior of points ``(n, P)``, infinite where one blew up."""
+        return self.misfit(self.distances(unit, offsets), list(offsets)) + self.prior.penalty(unit)
+
+    def distances(self, unit: np.ndarray, offsets: Mapping[int, np.ndarray]) -> np.ndarray:
+        """Return ``(n, segments, channels)``: the summed distance of the rows from the log.
+
+        Distances are softened within the sensor noise, and are infinite after a blow-up.
+        """
+        softness = self._by_channel(self.data.noise**2)
+        sums = {}
+        for index, residuals, failed in self.residuals(unit, offsets):
+            known = self._known[index]
+            squares = self._by_channel(np.where(known, residuals, 0.0) ** 2)
+            own = (np.sqrt(squares + softness) * (self._by_channel(known) > 0)).sum(axis=1)
+            sums[index] = np.where(failed[:, None], np.inf, own)
+        return np.stack([sums[index] for index in offsets], axis=1)
+
+    def misfit(self, distances: np.ndarray, chosen: Sequence[int]) -> np.ndarray:
+        """Return the negative log likelihood of the ``chosen`` segments' :meth:`distances`.
 
         Each channel's error is taken as Laplace with a scale of its own, which is profiled out.
         That leaves the logarithm of the mean distance: it needs no noise level, weighs channels
         in any units fairly, and lets no single row count for much.
         """
-        layout = self.system.observed
-        firsts = [own.start for own in layout.tangents.values()]
-        softness = np.add.reduceat(self.data.noise**2, firsts)
-        sums, rows = np.zeros((len(unit), len(firsts))), np.zeros(len(firsts))
-        numbers, failures = np.zeros(len(firsts)), np.zeros(len(unit))
-        for index, residuals, failed in self.residuals(unit, offsets):
-            known = self.known(index)
-            squares = np.add.reduceat(np.nan_to_num(residuals**2), firsts, axis=-1)
-            counts = np.add.reduceat(known, firsts, axis=-1, dtype=int)
-            sums += (np.sqrt(squares + softness) * (counts > 0)).sum(axis=1)
-            rows += (counts > 0).sum(axis=0)
-            numbers += counts.sum(axis=0)
-            failures += failed
-        used = rows > 0
-        misfit = np.log(sums[:, used] / rows[used]) @ (_GAUSSIAN * numbers[used])
-        misfit *= len(self.segments) / len(offsets)
-        return np.where(failures, np.inf, misfit + self.prior.penalty(unit))
+        counts = self._counts(chosen)
+        used = counts > 0
+        return np.log(distances.sum(axis=-2)[..., used] / counts[used]) @ counts[used]
+
+    def misfit_slopes(self, distances: np.ndarray, chosen: Sequence[int]) -> np.ndarray:
+        """Return the change in :meth:`misfit` for a unit of distance in each channel."""
+        return self._counts(chosen) / np.maximum(distances.sum(axis=-2), 1e-300)
 
     def known(self, index: int) -> np.ndarray:
         """Return which residuals of a segment exist, ``(rows, freedoms)``."""
-        layout, known = self.system.observed, ~np.isnan(self.segments[index].measured)
-        columns = [
-            layout.values[own.name].start + axis
-            for own in layout.channels
-            for axis in range(own.freedoms)
-        ]
-        return known[:, columns]
+        return self._known[index]
 
     def batch(self, steps: float, rng: np.random.Generator) -> list[int]:
         """Return randomly chosen segments that take about ``steps`` steps, or all of them."""
@@ -119,6 +123,27 @@ class Problem:
         count = int(np.searchsorted(np.cumsum(self.steps[order]), steps)) + 1
         return sorted(order[:count].tolist())
 
+    def only(self, chosen: Sequence[int]) -> "Problem":
+        """Return the problem of the ``chosen`` segments alone."""
+        segments, starts = ([own[k] for k in chosen] for own in (self.segments, self.starts))
+        return dataclasses.replace(self, segments=segments, starts=starts)
 
-# Near the optimum the softened distance grows half as fast as a Gaussian's log density falls.
-_GAUSSIAN = 2.0
+    @functools.cached_property
+    def _known(self) -> list[np.ndarray]:
+        layout = self.system.observed
+        columns = [
+            layout.values[channel.name].start + axis
+            for channel in layout.channels
+            for axis in range(channel.freedoms)
+        ]
+        return [~np.isnan(segment.measured[:, columns]) for segment in self.segments]
+
+    def _by_channel(self, array: np.ndarray) -> np.ndarray:
+        layout = self.system.observed
+        return array @ layout.spread(np.eye(len(layout.channels))).T
+
+    def _counts(self, chosen: Sequence[int]) -> np.ndarray:
+        """Return each channel's weight: its count of numbers, scaled up to all the segments."""
+        counts = self._by_channel(np.sum([self._known[k].sum(axis=0) for k in chosen], axis=0))
+        # Near the optimum a softened distance grows half as fast as a Gaussian's log falls.
+        return 2 * counts * len(self.segments) / len(chosen)

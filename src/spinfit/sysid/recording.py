@@ -136,7 +136,10 @@ def _drop_spikes(layout: Layout, measured: np.ndarray, noise: np.ndarray) -> int
             distances[lag - 1, lag:] = distances[lag + 2, :-lag] = np.linalg.norm(change, axis=1)
         pace = median_filter(distances[0, 1:], 11, mode="reflect")
         usual = np.append(pace[0], pace) + np.linalg.norm(noise[layout.tangents[channel.name]])
-        spikes = rows[np.sort(distances, axis=0)[1] > _SPIKE * usual]
+        away = np.sort(distances, axis=0)[1]
+        # A row halfway through an impact is far from both sides too, but they differ by more.
+        across = Layout([channel]).difference(own[rows[:-4]], own[rows[4:]])
+        spikes = rows[away > np.maximum(_SPIKE * usual, np.pad(np.linalg.norm(across, axis=1), 2))]
         own[spikes] = np.nan
         count += len(spikes)
     return count

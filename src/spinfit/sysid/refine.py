@@ -1,39 +1,23 @@
 """Local refinement: Levenberg-Marquardt where motion is smooth, its ensemble form where not."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
+from spinfit.sysid.fit import Fit
 from spinfit.sysid.linearize import DEBUG, Cloud, Linear, differentiate, regress
 from spinfit.sysid.noise import NoiseModel, fit_noise
 from spinfit.sysid.normal_equations import NormalEquations
 from spinfit.sysid.problem import Point, Problem
 
 _MOST_SMOOTH_ROUNDS = 30
+_NEGLIGIBLE_GAIN = 0.15  # of log probability
 _OVERSPREAD = 1.5  # an ensemble is this much wider than the posterior, to test its flanks too
 _MEMORY = 0.1  # the share of its variance that an ensemble keeps, so that it cannot collapse
-_FIRST_SPREAD = 0.1
+_FIRST_SPREAD, _WIDEST_SPREAD = 0.1, 0.3
 _FEWEST_SPARE, _MOST_SPARE = 10, 64
 _ROUNDS = 8
-
-
-@dataclass(frozen=True)
-class Fit:
-    """The best ``point``, with the last linear models and the equations built from them."""
-
-    problem: Problem
-    point: Point
-    models: Sequence[Linear]
-    noise: NoiseModel
-    equations: NormalEquations
-    jagged: bool
-
-    def loss(self) -> float:
-        """Return the problem's loss at the best point."""
-        return float(
-            self.problem.loss(self.point.unit[None], dict(enumerate(self.point.offsets)))[0]
-        )
 
 
 def refine_smooth(problem: Problem, point: Point, tick: Callable[[], None]) -> Fit:
@@ -43,19 +27,24 @@ def refine_smooth(problem: Problem, point: Point, tick: Callable[[], None]) -> F
         models = differentiate(problem, point)
         noise, equations = _weigh(problem, point, models)
         candidates = [*_ladder(equations), point]
-        costs = equations.costs(candidates)
+        costs, corrected = equations.try_points(candidates)
+        current = costs[-1]
+        for _ in range(2 if np.argmin(costs) else 0):
+            candidates += corrected[:2]
+            further, corrected = equations.try_points(corrected[:2])
+            costs = np.append(costs, further)
         point = candidates[int(np.argmin(costs))]
         if DEBUG:
             print(
                 "smooth",
                 point.unit.round(3),
-                (costs - costs[-1]).round(2),
+                (costs - current).round(2),
                 noise.total,
                 noise.effective / noise.sensor,
             )
-        if not costs[-1] > costs.min() + 0.05:
+        if not current > costs.min() + _NEGLIGIBLE_GAIN:
             break
-    return Fit(problem, point, models, noise, equations, jagged=False)
+    return dataclasses.replace(_finish(problem, point, models, noise, equations), tangents=models)
 
 
 def refine_jagged(
@@ -64,14 +53,13 @@ def refine_jagged(
     budget: float,
     rng: np.random.Generator,
     tick: Callable[[], None],
-    cloud: Cloud | None = None,
 ) -> Fit:
     """Follow the trend of a jagged loss with an ensemble that shrinks to the posterior.
 
     Each round fits a plane through simulations spread as widely as the present uncertainty.
     Their scatter about it counts as noise, so chaos widens the intervals and does not steer.
     """
-    cloud = cloud or Cloud(
+    cloud = Cloud(
         _FIRST_SPREAD**2 * np.eye(problem.size),
         [np.zeros((len(start.loose), problem.size)) for start in problem.starts],
         [np.diag(start.width**2) for start in problem.starts],
@@ -88,12 +76,14 @@ def refine_jagged(
         if _reach(point.unit - before.unit, cloud.covariance) > 2:
             # The step leaves the ensemble, so the plane may not hold there.
             candidates = _ladder(equations)
-            costs = equations.costs(candidates)
+            costs = equations.try_points(candidates)[0]
             point = candidates[int(np.argmax(costs <= costs.min() + equations.noise_floor))]
         target = equations.cloud()
         step = point.unit - before.unit
+        # Every segment adds its error to the slopes, so many need a wider ensemble to rise above it.
+        widening = _OVERSPREAD**2 + 2 * equations.noise_floor / (needed + spare)
         excess = np.linalg.eigvals(np.linalg.solve(target.covariance, cloud.covariance)).real
-        settled = _reach(step, target.covariance) < 1 and excess.max() < 2.5 * _OVERSPREAD**2
+        settled = _reach(step, target.covariance) < 1 and excess.max() < 2.5 * widening
         calm = calm + 1 if settled else 0
         if DEBUG:
             print(
@@ -108,14 +98,39 @@ def refine_jagged(
         if calm == 2:
             break
         cloud = Cloud(
-            _OVERSPREAD**2 * target.covariance + _MEMORY * cloud.covariance,
+            _capped(widening * target.covariance + _MEMORY * cloud.covariance),
             target.follow,
             [
                 _OVERSPREAD**2 * new + _MEMORY * old
                 for new, old in zip(target.own, cloud.own, strict=True)
             ],
         )
-    return Fit(problem, point, models, noise, equations, jagged=True)
+    return _finish(problem, point, models, noise, equations)
+
+
+def _finish(
+    problem: Problem,
+    point: Point,
+    models: Sequence[Linear],
+    noise: NoiseModel,
+    equations: NormalEquations,
+) -> Fit:
+    def without(held: Sequence[np.ndarray]) -> Point:
+        """Solve the last step again, which takes out the rows' influence to first order."""
+        weights = [own * ~mask[:, None] for own, mask in zip(noise.weights, held, strict=True)]
+        less, whole = (
+            NormalEquations(problem, equations.point, models, weights).solve(),
+            equations.solve(),
+        )
+        parts = zip(point.offsets, less.offsets, whole.offsets, strict=True)
+        unit = np.clip(point.unit + less.unit - whole.unit, 0.0, 1.0)
+        return Point(unit, [own + new - old for own, new, old in parts])
+
+    change = point.unit - equations.point.unit
+    pulls = np.array([term.gradient + term.precision @ change for term in equations.terms])
+    return Fit(
+        problem, point, noise, equations.information(), pulls, equations.noise_floor / 4, without
+    )
 
 
 def _weigh(
@@ -148,6 +163,11 @@ def _ladder(equations: NormalEquations) -> list[Point]:
         equations.solve(dampings[np.argmin(np.abs(lengths - share * length))], start_share)
         for share, start_share in ((0.4, 1.0), (0.12, 0.5), (0.03, 0.15))
     ]
+
+
+def _capped(covariance: np.ndarray) -> np.ndarray:
+    values, axes = np.linalg.eigh(covariance)
+    return (axes * np.minimum(values, _WIDEST_SPREAD**2)) @ axes.T
 
 
 def _reach(step: np.ndarray, covariance: np.ndarray) -> float:

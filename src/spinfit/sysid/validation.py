@@ -3,9 +3,8 @@
 import numpy as np
 
 from spinfit.sim.simulator import Channel
-from spinfit.sysid.normal_equations import NormalEquations
+from spinfit.sysid.fit import Fit
 from spinfit.sysid.problem import Point, Problem
-from spinfit.sysid.refine import Fit
 from spinfit.sysid.results import ChannelError, Curves
 
 _EVERY = 5
@@ -25,22 +24,10 @@ def held_out_rows(problem: Problem) -> list[np.ndarray]:
 
 
 def held_out_errors(fit: Fit, held: list[np.ndarray]) -> dict[str, ChannelError]:
-    """Return each channel's error on the ``held`` rows, before and after calibration.
-
-    The final Gauss-Newton step is solved again without those rows, which takes their influence
-    out of the estimate to first order and needs no second search.
-    """
-    problem, system = fit.problem, fit.problem.system
-    weights = [own * ~mask[:, None] for own, mask in zip(fit.noise.weights, held, strict=True)]
-    without = NormalEquations(problem, fit.equations.point, fit.models, weights).solve()
-    with_all = fit.equations.solve()
-    unit = np.clip(fit.point.unit + without.unit - with_all.unit, 0.0, 1.0)
-    values = np.array([system.nominal, problem.values(unit)])
-    offsets = {
-        k: fit.point.offsets[k] + without.offsets[k] - with_all.offsets[k]
-        for k, mask in enumerate(held)
-        if mask.any()
-    }
+    """Return each channel's error on the ``held`` rows, before and after calibrating without them."""
+    problem, system, point = fit.problem, fit.problem.system, fit.without(held)
+    values = np.array([system.nominal, problem.values(point.unit)])
+    offsets = {index: point.offsets[index] for index, mask in enumerate(held) if mask.any()}
     errors, known = [], []
     for index, observations in problem.simulate(values, _paired(offsets)):
         measured = problem.segments[index].measured
