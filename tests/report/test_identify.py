@@ -74,7 +74,8 @@ def test_the_report_stays_small_at_any_size(parameters, logs, channels, rows, la
 def test_a_model_that_cannot_explain_the_data_comes_first():
     first, second, *_ = summary(make_result(2, findings=["data", "on-bound", "mismatch"]))
     assert (first.text, first.level) == ("mismatch", "bad")
-    assert (second.text, second.level) == ("The data identify 2 of 2 parameters.", "warning")
+    assert second.text == "If the model is right all the same, the data identify 2 of 2 parameters."
+    assert second.level == "warning"
 
 
 def test_an_estimate_has_the_digits_of_its_interval_and_its_status():

@@ -11,7 +11,7 @@ from spinfit.cli.calibration import JobOptions, print_result, stages
 def main(
     spec: Path,
     /,
-    options: tyro.conf.OmitArgPrefixes[JobOptions],
+    job: tyro.conf.OmitArgPrefixes[JobOptions],
     controls: Path | None = None,
     objective: Literal["a-optimal", "d-optimal", "one-step", "trace"] = "a-optimal",
 ) -> None:
@@ -26,9 +26,7 @@ def main(
     from spinfit.report.design import summary, uncertainty_table
 
     with stages() as progress:
-        run = design(
-            spec, controls=controls, objective=objective, progress=progress, **vars(options)
-        )
+        run = design(spec, controls=controls, objective=objective, progress=progress, **vars(job))
     result = run.read_json("result.json")
     print("Predicted standard deviations:")
     print_result(run, [uncertainty_table(result)], summary(result), ["controls.csv", "report.html"])

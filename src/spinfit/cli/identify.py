@@ -12,7 +12,7 @@ def main(
     spec: Path,
     logs: list[Path],
     /,
-    options: tyro.conf.OmitArgPrefixes[JobOptions],
+    job: tyro.conf.OmitArgPrefixes[JobOptions],
     search: Literal["cma-es", "cem", "reps"] = "cma-es",
     window: float | None = None,
 ) -> None:
@@ -28,7 +28,7 @@ def main(
     from spinfit.report.identify import error_table, parameter_table, summary
 
     with stages() as progress:
-        run = identify(spec, logs, search=search, window=window, progress=progress, **vars(options))
+        run = identify(spec, logs, search=search, window=window, progress=progress, **vars(job))
     result = run.read_json("result.json")
     tables = [parameter_table(result), error_table(result)]
     print_result(run, tables, summary(result), ["model.xml", "posterior.csv", "report.html"])

@@ -51,7 +51,8 @@ def summary(result: Mapping[str, Any]) -> list[Notice]:
     total = len(result["parameters"])
     identified = sum(parameter["identified"] for parameter in result["parameters"].values())
     kinds = {finding["kind"] for finding in result["findings"]}
-    text = f"The data identify {identified} of {counted(total, 'parameter')}."
+    subject = "If the model is right all the same, the data" if "mismatch" in kinds else "The data"
+    text = f"{subject} identify {identified} of {counted(total, 'parameter')}."
     sound = identified == total and not kinds & {"mismatch", "on-bound"}
     found = notices(result["findings"])
     # A model that cannot explain the data outranks any count of parameters.
