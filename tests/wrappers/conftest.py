@@ -1,6 +1,9 @@
 """An arm whose conventions are written with SciPy, independently of the code under test."""
 
+import runpy
 from collections import deque
+from pathlib import Path
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
@@ -145,3 +148,8 @@ def arm():
 @pytest.fixture
 def two_arms():
     return TwoArms
+
+
+@pytest.fixture(scope="session")
+def example():
+    return SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "examples" / "my_env.py"))

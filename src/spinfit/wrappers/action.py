@@ -20,6 +20,7 @@ from spinfit.wrappers.declaration import (
     GoalMethods,
     action_space,
     check_readable,
+    check_single,
     declared_slots,
 )
 from spinfit.wrappers.layout import Layout, flat_box, overlap, splice
@@ -123,6 +124,7 @@ class RotationActionWrapper(GoalMethods, gymnasium.Wrapper, RecordConstructorArg
     """
 
     def __init__(self, env: gymnasium.Env, action: RotationAction | str, native: Natives) -> None:
+        check_single(env, RotationActionWrapper)
         RecordConstructorArgs.__init__(self, action=action, native=native, _disable_deepcopy=True)
         gymnasium.Wrapper.__init__(self, env)
         self.translator = Translator(env, action, native)

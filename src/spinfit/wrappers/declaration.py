@@ -56,6 +56,12 @@ def declared_slots(env: AnyEnv) -> tuple[RotationSlot, ...]:
     return tuple(slots)
 
 
+def check_single(env: AnyEnv, wrapper: type) -> None:
+    """Refuse a vector env, and name the wrapper that takes one."""
+    if isinstance(env, VectorEnv):
+        raise SpinfitError(f"{env} is a vector env. Use Vector{wrapper.__name__}.")
+
+
 def layers(env: AnyEnv) -> Iterator[Any]:
     """Yield ``env`` and all that it wraps, down into the first env of a synchronous vector."""
     yield env

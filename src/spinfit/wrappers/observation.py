@@ -20,6 +20,7 @@ from spinfit.wrappers.declaration import (
     AnyEnv,
     GoalMethods,
     check_readable,
+    check_single,
     declared_slots,
     field_box,
     observation_space,
@@ -142,6 +143,7 @@ class MatrixObservationWrapper(
     """
 
     def __init__(self, env: gymnasium.Env, fields: Fields = None) -> None:
+        check_single(env, MatrixObservationWrapper)
         RecordConstructorArgs.__init__(self, fields=fields)
         gymnasium.ObservationWrapper.__init__(self, env)
         self.reencoder = Reencoder(env, fields)

@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+
+
+class Library:
+    """Calls a function on one array library's float32 arrays, with NumPy in and out."""
+
+    def __init__(self, name):
+        self.name = name
+        self.module = pytest.importorskip({"jax": "jax.numpy"}.get(name, name))
+
+    def array(self, values):
+        return self.module.asarray(np.array(values, np.float32))
+
+    def __call__(self, function, *inputs):
+        return np.asarray(function(*map(self.array, inputs)))
+
+    def gradient(self, function, *inputs):
+        """The gradient of the function's sum with respect to its first input."""
+        first, *rest = map(self.array, inputs)
+        if self.name == "jax":
+            import jax
+
+            return np.asarray(jax.jit(jax.grad(lambda x: function(x, *rest).sum()))(first))
+        function(first.requires_grad_(), *rest).sum().backward()
+        return first.grad.numpy()
+
+
+@pytest.fixture(params=["numpy", "jax", "torch"], scope="session")
+def library(request):
+    return Library(request.param)
+
+
+@pytest.fixture(params=["jax", "torch"], scope="session")
+def autodiff(request):
+    return Library(request.param)
