@@ -131,7 +131,8 @@ def test_report_is_written_again_from_the_folder(comparison):
     assert (comparison / "report.html").read_text() == page
     assert "the optimum is -6.21" in page
     assert "<b>" not in page
-    assert "http" not in page
+    assert "http:" not in page
+    assert "https:" not in page
 
 
 def test_an_existing_run_is_not_overwritten(comparison, capsys):

@@ -14,17 +14,6 @@ PathLike = str | os.PathLike[str]
 EarlierResult = Posterior | RunFolder | PathLike
 
 
-def check_out(out: PathLike | None, overwrite: bool) -> None:
-    """Raise now if the run folder could not be written after the long work."""
-    RunFolder.check_free(out, overwrite=overwrite)
-    folder = Path("runs" if out is None else out).absolute()
-    nearest = next(path for path in (folder, *folder.parents) if path.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
-        raise SpinfitError(
-            f"{nearest} is not a folder that can be written to. Choose another --out."
-        )
-
-
 def open_inputs(
     spec: Spec | PathLike, prior: EarlierResult | None, seed: int
 ) -> tuple[Spec, Posterior | None, dict[str, Any]]:

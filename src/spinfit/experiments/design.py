@@ -6,7 +6,7 @@ from dataclasses import asdict
 import numpy as np
 
 from spinfit import sysid
-from spinfit.experiments.calibration import EarlierResult, PathLike, check_out, open_inputs
+from spinfit.experiments.calibration import EarlierResult, PathLike, open_inputs
 from spinfit.report import write_report
 from spinfit.runs import RunFolder
 from spinfit.sysid.logs import controls_csv, read_controls
@@ -41,7 +41,7 @@ def design(
         overwrite: Replace a run that is already in ``out``.
         progress: Called with the name of the stage and the fraction of the job that is done.
     """
-    check_out(out, overwrite)
+    RunFolder.check_free(out, overwrite=overwrite)
     spec, prior, config = open_inputs(spec, prior, seed)
     system = System(spec, threads=1)
     config |= {"objective": objective, "effort": effort, "controls": None}

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from spinfit import sysid
 from spinfit.errors import SpinfitError
-from spinfit.experiments.calibration import EarlierResult, PathLike, check_out, open_inputs
+from spinfit.experiments.calibration import EarlierResult, PathLike, open_inputs
 from spinfit.experiments.posterior import SavedPosterior, write_posterior
 from spinfit.report import write_report
 from spinfit.runs import RunFolder
@@ -47,7 +47,7 @@ def identify(
         overwrite: Replace a run that is already in ``out``.
         progress: Called with the name of the stage and the fraction of the job that is done.
     """
-    check_out(out, overwrite)
+    RunFolder.check_free(out, overwrite=overwrite)
     spec, prior, config = open_inputs(spec, prior, seed)
     used = prior.logs if isinstance(prior, SavedPosterior) else ()
     files, by_digest = gather_logs(logs, spec, used)

@@ -54,10 +54,14 @@ class RunFolder:
     @staticmethod
     def check_free(path: str | os.PathLike[str] | None, *, overwrite: bool = False) -> None:
         """Raise if :meth:`create` would refuse ``path``, so that a long job can fail early."""
-        if path is None or not (folder := Path(path)).exists():
+        folder = Path("runs" if path is None else path)
+        nearest = next(place for place in (folder, *folder.absolute().parents) if place.exists())
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+            raise SpinfitError(
+                f"{nearest} is not a folder that can be written to. Choose another --out."
+            )
+        if path is None or not folder.exists():
             return
-        if not folder.is_dir():
-            raise SpinfitError(f"{folder} is a file. Give --out a folder.")
         if (folder / _MANIFEST).exists():
             if not overwrite:
                 raise SpinfitError(
