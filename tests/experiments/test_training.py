@@ -34,8 +34,6 @@ def raises(action):
     return {}["robot"]
 """
 
-pytestmark = pytest.mark.xdist_group("training")
-
 
 @pytest.fixture(scope="module")
 def comparison(tmp_path_factory):
