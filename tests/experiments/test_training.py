@@ -153,6 +153,8 @@ def test_a_factory_given_as_a_function_with_a_flat_observation(tmp_path):
     assert spinfit.load_policy(tmp_path)(np.zeros(27)).shape == (6,)
     assert "plain Box env" in (tmp_path / "report.html").read_text()
     assert len(spinfit.evaluate(tmp_path, env=make, episodes=3)["cells"][0]["returns"]) == 1
+    with pytest.raises(SpinfitError, match="<function make>, which cannot be imported"):
+        spinfit.evaluate(tmp_path)
 
 
 def test_a_nan_from_the_env_fails_the_command_and_keeps_the_other_seeds(faulty, tmp_path, capsys):
