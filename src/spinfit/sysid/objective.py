@@ -21,9 +21,14 @@ from spinfit.sysid.system import System
 OBJECTIVES = ("a-optimal", "d-optimal", "one-step", "trace")
 """``one-step`` (the ASID paper's) and ``trace`` (its code's) differentiate one tick at a time."""
 
-STEP = 0.03
-"""The finite difference, as a fraction of the prior's width."""
-_START_STEP = 0.1  # of the start's spread: about the size of the noise that it is seen through
+STEP = 0.12
+"""The finite difference, as a fraction of the prior's width. It must stride over the jitter of
+contact, which a short step mistakes for a slope."""
+FINE_STEP = 0.01
+"""The finite difference where the motion is smooth."""
+_START_STEP = 0.05  # of the start's spread: about as well as a log's first rows place it
+_CHAOS_DISCOUNT = 1 / 80  # makes predictions match the intervals of fits to pushed objects
+_SMOOTH = 0.2
 _UNKNOWN_NOISE = 0.1  # of a channel's typical scale: 1 mm, 0.01 rad
 
 
@@ -45,22 +50,21 @@ class Probes:
 class Evidence:
     """Sums over observed rows, so the evidence of consecutive ticks adds up with ``+``.
 
-    ``fisher`` is ``(..., d, d)``, and ``curvature`` ``(...)`` is the squared second difference in
-    units of the noise. ``violation`` is how far the scenario strayed from the workspace, in
-    centimetres or tenths of a radian; it is infinite where a simulation blew up.
+    With J the slopes and S the second differences, in units of the noise, ``fisher`` is J J^T
+    ``(..., d, d)`` and ``curvature`` is S [J S]^T ``(..., d, 2 d)``. ``violation`` is how far the
+    scenario strayed from the workspace, in centimetres or tenths of a radian; it is infinite
+    where a simulation blew up.
     """
 
     fisher: np.ndarray
     curvature: np.ndarray
     violation: np.ndarray
-    rows: int
 
     def __add__(self, other: "Evidence") -> "Evidence":
         return Evidence(
             self.fisher + other.fisher,
             self.curvature + other.curvature,
             np.maximum(self.violation, other.violation),
-            self.rows + other.rows,
         )
 
 
@@ -122,22 +126,40 @@ class Objective:
         above, below = change[..., :unknowns, :], change[..., unknowns:, :]
         slopes = (above - below) / (2 * probes.steps[..., None])
         smooth = np.append(~self.system.space.binary, np.ones(len(self._loose), bool))
-        second = (above + below)[..., smooth, :]
-        curvature = (second**2).sum(axis=(-1, -2)) / (max(1, smooth.sum()) * layout.freedoms)
+        second = (above + below) * smooth[:, None]
+        curvature = second @ np.concatenate([slopes, second], axis=-2).swapaxes(-1, -2)
         outside = np.maximum(self._low - centre, centre - self._high) / self._length
         violation = np.where(failed, np.inf, outside.max(axis=(-1, -2, -3), initial=0.0))
         fisher = slopes @ slopes.swapaxes(-1, -2)
-        return Evidence(fisher, curvature, violation, observations.shape[-2])
+        return Evidence(fisher, curvature, violation)
 
     def covariance(self, evidence: Evidence) -> np.ndarray:
         """Return the parameters' predicted covariance in the unit cube, ``(..., P, P)``.
 
         The start is marginalised out. Chaotic contact has huge derivatives that no fit can use,
-        so the information is divided by one plus the mean squared second difference.
+        so second differences count as draws of one more noise, correlated along the trajectory.
+        That discounts a slope as far as it looks like the response's own non-linearity.
+        What one second difference has that the others lack is chaos, and discounts all slopes.
         """
-        discount = 1.0 if self.one_step else 1 + evidence.curvature[..., None, None] / evidence.rows
-        size = len(self.system.space)
-        return np.linalg.inv(evidence.fisher / discount + self._precision)[..., :size, :size]
+        fisher, size, unknowns = evidence.fisher, len(self.system.space), len(self._precision)
+        if not self.one_step:
+            overlap, scatter = np.split(evidence.curvature, 2, axis=-1)
+            inverse = np.linalg.inv(scatter + unknowns * np.eye(unknowns))
+            fisher = fisher - overlap.swapaxes(-1, -2) @ inverse @ overlap
+            unique = 1 / np.einsum("...ii->...i", inverse) - unknowns
+            # Unknowns that change nothing say nothing about chaos.
+            idle = unique < 1e-4 * np.maximum(unique.max(axis=-1, keepdims=True), 0.0)
+            middle = np.minimum((unknowns + idle.sum(axis=-1, keepdims=True)) // 2, unknowns - 1)
+            chaos = np.take_along_axis(np.sort(unique, axis=-1), middle, axis=-1)
+            fisher = fisher / (1 + _CHAOS_DISCOUNT * chaos[..., None])
+        return np.linalg.inv(fisher + self._precision)[..., :size, :size]
+
+    def is_smooth(self, probes: Probes, evidence: Evidence) -> bool:
+        """Whether second differences are small beside first differences, over all scenarios."""
+        continuous = np.flatnonzero(~self.system.space.binary)
+        first = np.einsum("...ii->...i", evidence.fisher) * probes.steps**2
+        second = np.einsum("...ii->...i", np.split(evidence.curvature, 2, axis=-1)[1])
+        return bool(second[..., continuous].sum() <= _SMOOTH**2 * first[..., continuous].sum())
 
     def score(self, evidence: Evidence) -> np.ndarray:
         """Return each scenario's score, ``(...)``: 1 if it teaches nothing, falling toward 0.

@@ -1,12 +1,14 @@
 """Plan the most informative experiment, or score one that the user brings."""
 
+import functools
+import operator
 from collections.abc import Sequence
 
 import numpy as np
 
 from spinfit.errors import SpinfitError
 from spinfit.sysid.log import Log
-from spinfit.sysid.objective import STEP, Evidence, Objective, Probes
+from spinfit.sysid.objective import FINE_STEP, STEP, Evidence, Objective, Probes
 from spinfit.sysid.prior import Prior
 from spinfit.sysid.results import Design, Finding, Posterior, Progress, Uncertainty
 from spinfit.sysid.schedule import Schedule, control_table
@@ -45,15 +47,17 @@ def design(
     trials = effort * np.clip(_BUDGET / steps_a_trial, _FEWEST_TRIALS, _MOST_TRIALS)
     spent = 0
 
+    def schedules(points: np.ndarray) -> list[Schedule]:
+        return [Schedule(waveforms.time, waveforms.time, own) for own in waveforms.controls(points)]
+
+    step = _step(goal, schedules(waveforms.random(max(3, int(0.01 * trials)), rng)), 1, rng)
+
     def scores(points: np.ndarray, scenarios: int) -> np.ndarray:
         nonlocal spent
         if progress:
             progress("searching", min(0.95, spent / trials))
         spent += len(points) * scenarios
-        schedules = [
-            Schedule(waveforms.time, waveforms.time, c) for c in waveforms.controls(points)
-        ]
-        evidence = _evaluate(goal, goal.draw(scenarios, rng), schedules)
+        evidence = _evaluate(goal, goal.draw(scenarios, rng, step), schedules(points))
         return np.array([goal.mean_score(own) for own in evidence])
 
     def race(points: np.ndarray, share: float, keep: int) -> np.ndarray:
@@ -78,12 +82,10 @@ def design(
         history.append(float(losses.min()))
         means.append(search.mean)
     finalists = np.array([*starters, *means[:: -max(1, len(means) // 6)][:4]])
-    controls = waveforms.controls(race(finalists, 0.15, keep=1))[0]
+    (best,) = schedules(race(finalists, 0.15, keep=1))
     if progress:
         progress("predicting", 0.95)
-    return _assess(
-        goal, "design", Schedule(waveforms.time, waveforms.time, controls), history, seed
-    )
+    return _assess(goal, "design", best, history, seed)
 
 
 def score_controls(
@@ -116,6 +118,15 @@ def _evaluate(goal: Objective, probes: Probes, schedules: Sequence[Schedule]) ->
     return [evidence[index] for index in range(len(schedules))]
 
 
+def _step(
+    goal: Objective, schedules: Sequence[Schedule], scenarios: int, rng: np.random.Generator
+) -> float:
+    """Return the finite difference that suits these motions."""
+    probes = goal.draw(scenarios, rng, FINE_STEP)
+    pooled = functools.reduce(operator.add, _evaluate(goal, probes, schedules))
+    return FINE_STEP if goal.one_step or goal.is_smooth(probes, pooled) else STEP
+
+
 def _one_step(system: System, probes: Probes, schedule: Schedule) -> np.ndarray:
     """Return each member's prediction of the next row from member 0's state at this one."""
     count, members = probes.values.shape[:2]
@@ -138,24 +149,17 @@ def _assess(
     system, space = goal.system, goal.system.space
     count = int(np.clip(0.08 * _BUDGET / (goal.members * system.step_count(schedule)), 4, 48))
 
-    def evaluate(goal: Objective, step: float) -> tuple[Probes, Evidence]:
-        probes = goal.draw(count, np.random.default_rng([seed, 1]), step)
+    def evaluate(goal: Objective) -> tuple[Probes, Evidence]:
+        rng = np.random.default_rng([seed, 1])
+        probes = goal.draw(count, rng, _step(goal, [schedule], max(1, count // 6), rng))
         return probes, _evaluate(goal, probes, [schedule])[0]
 
-    probes, evidence = evaluate(goal, STEP)
-    score = float(goal.mean_score(evidence))
+    probes, evidence = evaluate(goal)
+    asked, score = goal.name, float(goal.mean_score(evidence))
     if goal.one_step:
-        goal, asked = Objective(system, goal.prior), goal.name
-        probes, evidence = evaluate(goal, STEP)
-    else:
-        asked = goal.name
+        goal = Objective(system, goal.prior)
+        probes, evidence = evaluate(goal)
     deviation = np.sqrt(np.einsum("bii->bi", goal.covariance(evidence)))
-    # A fit works at the scale of its own uncertainty. Where that is much finer than the step,
-    # the discount has charged for a smooth bend that the fit will never see.
-    if (finer := 3 * np.median(deviation, axis=0).min()) < STEP / 3:
-        closer = evaluate(goal, max(finer, 1e-3))[1]
-        deviation = np.sqrt(np.einsum("bii->bi", goal.covariance(closer)))
-
     centres = probes.values[:, 0]
     slope = space.slope(centres)
     before = np.sqrt(np.diag(goal.prior.covariance))

@@ -15,14 +15,26 @@ _LENGTHS = {"m": 1.0, "cm": 1e-2, "mm": 1e-3, "um": 1e-6, "in": 0.0254}
 _ANGLES = {"rad": 1.0, "mrad": 1e-3, "deg": math.pi / 180, "rev": 2 * math.pi}
 
 UNITS: dict[str, float] = {
-    "s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0,
+    "s": 1.0,
+    "ms": 1e-3,
+    "us": 1e-6,
+    "ns": 1e-9,
+    "min": 60.0,
     **{
         name + per: factor
         for name, factor in (_LENGTHS | _ANGLES).items()
         for per in ("", "/s", "/s^2")
     },
-    "degrees": math.pi / 180, "rpm": math.pi / 30, "g0": 9.80665, "%": 0.01,
-    "N": 1.0, "mN": 1e-3, "kN": 1e3, "Nm": 1.0, "mNm": 1e-3, "Nmm": 1e-3,
+    "degrees": math.pi / 180,
+    "rpm": math.pi / 30,
+    "g0": 9.80665,
+    "%": 0.01,
+    "N": 1.0,
+    "mN": 1e-3,
+    "kN": 1e3,
+    "Nm": 1.0,
+    "mNm": 1e-3,
+    "Nmm": 1e-3,
 }
 """A unit's name to the factor that turns it into SI."""
 
