@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 from scipy.spatial.transform import Rotation
 
-from spinfit.sim.fields import load_model, resolve
+from spinfit.sim.export import apply_values
+from spinfit.sim.fields import load_model
 from spinfit.sysid import Spec
 
 CUBE_WIDTH = 0.1048
@@ -18,13 +19,8 @@ def calibrated(spec: Spec, values: dict[str, float]) -> mujoco.MjModel:
     """Return the spec's model with the values written into it."""
     assert spec.model is not None
     model = load_model(spec.model)[1]
-    for name, value in values.items():
-        for address in spec.parameters[name].set:
-            for field in resolve(model, address):
-                owner = model.opt if field.array.startswith("opt.") else model
-                array = getattr(owner, field.array.removeprefix("opt."))
-                array.ravel()[list(field.entries)] = field.factor * value
-    mujoco.mj_setConst(model, mujoco.MjData(model))
+    fields = {a: value for name, value in values.items() for a in spec.parameters[name].set}
+    apply_values(model, fields)
     return model
 
 

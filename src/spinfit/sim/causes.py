@@ -51,10 +51,9 @@ def _contact_cause(model: mujoco.MjModel, field: Field) -> str:
         peers = others[rank == 0]
         larger = peers[model.geom_friction[peers, entry] >= model.geom_friction[geom, entry]]
         if larger.size:
-            return (
-                "A contact uses the larger friction of its two geoms, and "
-                f"{_label(model, larger[0])} has {model.geom_friction[larger[0], entry]:g}. {remedy}"
-            )
+            other, friction = _label(model, larger[0]), model.geom_friction[larger[0], entry]
+            rule = "A contact uses the larger friction of its two geoms"
+            return f"{rule}, and {other} has {friction:g}. {remedy}"
     if (rank >= 0).all() and (rank > 0).any():
         winner = _label(model, others[rank > 0][0])
         return f"Contacts use the settings of {winner}, which has a higher priority. {remedy}"

@@ -5,9 +5,11 @@ from scipy.sparse.csgraph import connected_components
 
 from spinfit.sysid.fit import Fit
 from spinfit.sysid.posterior import Spread
+from spinfit.sysid.prior import UNIFORM_PRECISION
 from spinfit.sysid.results import Finding
 
 _OPEN = 0.15  # of the range: a deviation at which the range, and not the log, sets the interval
+_NEGLIGIBLE = 0.02
 _WIDEST_INTERVAL = 0.55
 _ON_BOUND = 0.005
 _CANNOT_EXPLAIN = 2.0  # times the sensor noise
@@ -20,11 +22,21 @@ def judge(fit: Fit, spread: Spread) -> tuple[np.ndarray, list[Finding]]:
     precision = spread.precision + np.eye(len(names))
     covariance = np.linalg.inv(precision)
     deviation = np.sqrt(np.diag(covariance))
-    unknown = continuous & ((deviation > _OPEN) | (spread.high - spread.low > _WIDEST_INTERVAL))
+    # A variance that follows the prior's comes from the ranges, however small it is.
+    bounded = np.diag(np.linalg.inv(spread.precision + UNIFORM_PRECISION * np.eye(len(names))))
+    borrowed = (deviation**2 > 3 * bounded) & (deviation > _NEGLIGIBLE)
+    wide = (deviation > _OPEN) | (spread.high - spread.low > _WIDEST_INTERVAL)
+    unknown = continuous & (wide | borrowed)
+    correlation = np.abs(covariance) / np.outer(deviation, deviation)
+    unknown |= (
+        continuous
+        & (correlation[unknown & ~spread.inert] > 0.85).any(axis=0)
+        & (deviation > _NEGLIGIBLE)
+    )
     # Known well if the others were given, and badly since they are not.
-    tangled = unknown & (np.diag(precision) * deviation**2 > 6) & ~spread.inert
+    tangled = unknown & (np.diag(precision) * deviation**2 > 3.5) & ~spread.inert
     findings = []
-    for group in _groups(covariance, tangled, unknown & ~spread.inert):
+    for group in _groups(correlation, tangled, unknown & ~spread.inert):
         tangled[group] = True
         own = tuple(names[index] for index in group)
         if len(group) > 1:
@@ -52,12 +64,9 @@ def judge(fit: Fit, spread: Spread) -> tuple[np.ndarray, list[Finding]]:
     return ~unknown, [*_mismatch(fit), *findings, *_left_out(fit)]
 
 
-def _groups(covariance: np.ndarray, seeds: np.ndarray, members: np.ndarray) -> list[np.ndarray]:
+def _groups(correlation: np.ndarray, seeds: np.ndarray, members: np.ndarray) -> list[np.ndarray]:
     """Return the sets of ``members`` that are linked by correlation and hold one of ``seeds``."""
-    deviation = np.sqrt(np.diag(covariance))
-    linked = (np.abs(covariance) > 0.3 * np.outer(deviation, deviation)) & np.outer(
-        members, members
-    )
+    linked = (correlation > 0.3) & np.outer(members, members)
     labels = connected_components(linked, directed=False)[1]
     return [np.flatnonzero(labels == label) for label in np.unique(labels[seeds])]
 
@@ -110,7 +119,8 @@ def _left_out(fit: Fit) -> list[Finding]:
         values = "value was" if data.missing == 1 else "values were"
         findings.append(Finding("data", f"{data.missing} missing {values} left out."))
     rows = sum(len(own.time) for own in data.recordings) * len(fit.problem.system.observed.channels)
-    if outliers := data.spikes + fit.noise.outliers:
+    # Where the model is wrong, its worst rows are its own errors and not the sensor's.
+    if outliers := data.spikes + fit.noise.outliers * fit.noise.explained:
         message = f"Outliers were given little or no weight: {outliers} of {rows} readings."
         findings.append(Finding("data", message))
     return findings

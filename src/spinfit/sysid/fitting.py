@@ -1,5 +1,6 @@
 """The whole search: choose the windows, search globally, refine, and lengthen the windows."""
 
+import copy
 import dataclasses
 from collections.abc import Callable
 
@@ -23,9 +24,10 @@ _RUNS = 2_000
 _MOST_STEPS, _FEWEST_RUNS = 45_000_000, 150
 _GLOBAL_SHARE = 0.3
 _LENGTHENINGS = 2
-_SMOOTH, _CHAOTIC = 0.03, 0.15  # in jaggedness
+_SMOOTH, _CHAOTIC = 0.06, 0.15  # in jaggedness
 _MANY = 16  # segments, for their mean distance to be smooth and their disagreement measurable
 _TRIAL_RUNS, _DOMINANT_ERROR = 240, 10.0
+_RIDGE_LENGTH, _RIDGE_HOLD = 0.12, 0.015  # of the ranges
 _SURFACE_RUNS = 12  # for each coefficient of the surface
 
 
@@ -103,7 +105,30 @@ class Fitter:
                     budget, _SURFACE_RUNS * surface_terms(problem.size) * problem.steps.sum()
                 )
                 return refine_surface(problem, point.unit, budget, rng, tick)
-        return refine_jagged(problem, point, budget, rng, tick)
+        return self._onto_ridge(refine_jagged(problem, point, budget, rng, tick))
+
+    def _onto_ridge(self, fit: Fit) -> Fit:
+        """An ensemble as long as a curved ridge centres beside it. Hold the estimate's place
+        along the ridge, and fit across it again."""
+        problem, unit = fit.problem, fit.point.unit
+        precision = (
+            fit.information + problem.prior.precision + UNIFORM_PRECISION * np.eye(len(unit))
+        )
+        values, axes = np.linalg.eigh(precision)
+        along = axes[:, values < 1 / _RIDGE_LENGTH**2]
+        if not along.size or (np.diag(precision) * np.diag(np.linalg.inv(precision))).max() < 3.5:
+            return fit
+        held = copy.copy(problem.prior)
+        held.mean, held.precision = unit, held.precision + along @ along.T / _RIDGE_HOLD**2
+        budget = _TRIAL_RUNS * problem.steps.sum()
+        across = refine_jagged(
+            dataclasses.replace(problem, prior=held),
+            fit.point,
+            min(budget, _GLOBAL_SHARE * self._budget),
+            self._rng,
+            self._tick("refining"),
+        )
+        return dataclasses.replace(fit, point=across.point)
 
     def _lengthen(self, fit: Fit) -> Fit:
         """Longer windows hold more information, for as long as the model can follow them."""

@@ -21,12 +21,14 @@ class Linear:
     ``(rows, freedoms)`` with NaN where missing. ``slopes`` and ``scatter`` are ``(d, M)`` and
     ``(n, M)`` over the flattened residual; ``scatter.T @ scatter`` is the covariance of what no
     linear model follows. ``leverage`` ``(d, d)`` carries that scatter into errors of the slopes.
+    A tangent has no scatter; ``doubt`` ``(d,)`` is the share of each squared slope that is jitter.
     """
 
     residual: np.ndarray
     slopes: np.ndarray
     scatter: np.ndarray
     leverage: np.ndarray
+    doubt: np.ndarray | float = 0.0
 
 
 @dataclass(frozen=True)
@@ -59,21 +61,14 @@ def jaggedness(problem: Problem, unit: np.ndarray, rng: np.random.Generator) -> 
         along = np.nan_to_num(residuals / problem.data.noise).reshape(lines, 5, -1)
         jumps += ((stencil @ along) ** 2).sum(axis=1)
         trends += ((along[:, -1] - along[:, 0]) ** 2).sum(axis=1) / 16
-    if DEBUG:
-        print("jag", np.sqrt(jumps / (trends + 1e-2)), jumps)
     return float(np.sqrt(np.median(jumps / (trends + 1.0))))
-
-
-import os
-
-DEBUG = os.environ.get("DBG")
 
 
 def differentiate(problem: Problem, point: Point) -> list[Linear]:
     """Return each segment's tangent at ``point``, by central differences."""
     size, widest = problem.size, max(map(len, point.offsets))
     steps = np.repeat([_STEP, _START_STEP], [size, widest])
-    moves = np.concatenate([np.zeros((1, len(steps))), np.diag(steps), -np.diag(steps)])
+    moves = np.vstack([0 * steps, np.diag(steps), -np.diag(steps), 0 * steps])
     centre = np.clip(point.unit, _STEP, 1 - _STEP)
     unit = centre + moves[:, :size]
     unit[0] = point.unit
@@ -81,9 +76,14 @@ def differentiate(problem: Problem, point: Point) -> list[Linear]:
     models = {}
     for index, residuals, failed in problem.residuals(unit, offsets):
         count = size + len(point.offsets[index])
-        above, below = residuals[1:].reshape(2, len(steps), -1)[:, :count]
+        above, below = residuals[1:-1].reshape(2, len(steps), -1)[:, :count]
         slopes = np.nan_to_num((above - below) / (2 * steps[:count, None])) * ~failed[0]
-        models[index] = Linear(residuals[0].copy(), slopes, slopes[:0], np.zeros((count, count)))
+        bends = np.nan_to_num(above + below - 2 * residuals[-1].ravel()) / steps[:count, None]
+        scale = np.tile(problem.data.noise, residuals.shape[1]) ** -2
+        # Jitter gives a second difference 12 times the variance of half a central difference.
+        doubt = np.minimum(bends**2 @ scale / 12 / (slopes**2 @ scale + 1e-12), 1.0)
+        leverage = np.zeros((count, count))
+        models[index] = Linear(residuals[0].copy(), slopes, slopes[:0], leverage, doubt)
     return [models[index] for index in range(len(models))]
 
 

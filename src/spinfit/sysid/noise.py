@@ -13,7 +13,6 @@ _CLIP = 3.5
 _SIGNIFICANT = 3.0  # standard errors by which block means must exceed those of white noise
 # A fit absorbs part of the model's error into its parameters, so the residual shows less of it.
 _UNSEEN_ERROR = 2.0
-_MODEL_TAIL = 30.0  # a model's error is heavy-tailed, and its worst rows are no outliers
 
 
 @dataclass(frozen=True)
@@ -49,10 +48,11 @@ def robust_deviation(values: np.ndarray) -> np.ndarray:
     for index, column in enumerate(np.abs(values.T)):
         column = column[~np.isnan(column)]
         if column.size:
-            # The upper quartile, so that a coarse encoder that mostly reads the same still counts.
-            limit = _CLIP * np.quantile(column, 0.75) / 1.15
-            inliers = column[column <= limit]
-            result[index] = np.sqrt(np.mean(inliers**2))
+            # A coarse encoder mostly reads the same, so its median says nothing.
+            deviation = np.median(column) / 0.6745 or np.quantile(column, 0.85) / 1.44
+            for _ in range(3):
+                deviation = np.sqrt(np.mean(column[column <= _CLIP * deviation] ** 2))
+            result[index] = deviation
     return result
 
 
@@ -65,10 +65,16 @@ def pooled(layout: Layout, deviations: np.ndarray) -> np.ndarray:
     return result
 
 
-def fit_noise(layout: Layout, residuals: Sequence[np.ndarray], least: np.ndarray) -> NoiseModel:
+def fit_noise(
+    layout: Layout,
+    residuals: Sequence[np.ndarray],
+    least: np.ndarray,
+    shares: Sequence[np.ndarray] | None = None,
+) -> NoiseModel:
     """Describe the segments' residuals, each ``(rows, freedoms)`` with NaN where missing.
 
-    No sensor noise comes out below ``least``.
+    No sensor noise comes out below ``least``. ``shares`` is the part of each residual's variance
+    that the simulation's own scatter does not already account for.
     """
     joined = np.concatenate(residuals)
     known = ~np.isnan(joined)
@@ -76,7 +82,7 @@ def fit_noise(layout: Layout, residuals: Sequence[np.ndarray], least: np.ndarray
     firsts = np.cumsum(lengths) - lengths
     sensor = pooled(layout, _white_noise(joined))
     sensor = np.where(sensor > 1.25 * least, sensor, least)
-    joined = np.where(known, joined, 0.0)
+    joined = np.where(known, joined, 0.0) * (np.sqrt(np.concatenate(shares)) if shares else 1.0)
     trust = np.ones(joined.shape)
     total, effective, at_start = sensor.copy(), sensor.copy(), sensor.copy()
     early = np.concatenate([np.arange(length) <= length // 10 for length in lengths])
@@ -91,9 +97,14 @@ def fit_noise(layout: Layout, residuals: Sequence[np.ndarray], least: np.ndarray
         outliers += int((weight < 0.3).sum())
         errors = errors * np.sqrt(weight)[:, None]
         clipped = errors * np.sqrt(weight)[:, None]
-        total[own] = np.sqrt(sensor[own] ** 2 + max(0.0, np.mean(clipped**2) - white))
-        longest = int(lengths.max() * rows.mean())
-        excess = _persistent_variance(clipped, white, longest)
+        excess = _persistent_variance(clipped, white, int(lengths.max() * rows.mean()))
+        if not excess:
+            # The residual is all noise, and measures it better than its differences do.
+            refined = sensor[own] * max(0.85, np.sqrt(np.mean(clipped**2) / white))
+            sensor[own] = at_start[own] = np.maximum(refined, least[own])
+        total[own] = np.sqrt(
+            sensor[own] ** 2 + bool(excess) * max(0.0, np.mean(clipped**2) - white)
+        )
         effective[own] = np.sqrt(sensor[own] ** 2 + _UNSEEN_ERROR * excess)
         if excess and early[rows].any():
             first_error = max(0.0, np.mean(clipped[early[rows]] ** 2) - white)
@@ -127,8 +138,7 @@ def _outlier_weights(errors: np.ndarray, sensor: np.ndarray) -> np.ndarray:
     squares = (errors**2).sum(axis=1)
     # For Gaussian noise, the 85th percentile of a median of five is the noise's own 71st.
     level = np.quantile(median_filter(squares, 5, mode="reflect"), 0.85) / chdtri(freedoms, 0.29)
-    white = np.mean(sensor**2)
-    limit = (white + _MODEL_TAIL * max(0.0, level - 1.5 * white)) * chdtri(freedoms, 0.005)
+    limit = max(level, np.mean(sensor**2)) * chdtri(freedoms, 0.005)
     return limit / np.maximum(squares, limit)
 
 

@@ -16,6 +16,7 @@ from spinfit.sysid.truncated import BoxGaussian
 PULL = 3.0
 """A slight preference for the uncalibrated value, which decides only what the data leave open."""
 _CORRECTION_DAMPING = 1e3
+_MOST_SPURIOUS = 0.5  # information from errors in the slopes, where the ensemble's own is 1
 _TAIL = 3.0  # degrees of freedom of the Student prior on a start's offsets
 
 
@@ -23,6 +24,7 @@ class SegmentTerm:
     """A segment's weighted least squares, with its scatter counted as correlated noise.
 
     ``noise_floor`` is the squared size, in that metric, of one more draw of the scatter.
+    ``kept`` is the share of its squared weight that each residual keeps beside the scatter.
     """
 
     def __init__(self, model: Linear, weights: np.ndarray, offsets: np.ndarray) -> None:
@@ -37,8 +39,9 @@ class SegmentTerm:
         self.follow = -self.own @ curvature[size:, :size]
         self.precision = curvature[:size, :size] + curvature[:size, size:] @ self.follow
         _, (self.gradient,), (self.start_step,) = self.judge(model.residual[None], offsets[None])
+        errors = self.noise_floor * model.leverage + np.diag(model.doubt * np.diag(curvature))
         along = np.concatenate([np.eye(size), self.follow])
-        self.spurious = self.noise_floor * along.T @ model.leverage @ along
+        self.spurious = along.T @ errors @ along
 
     def judge(
         self, residuals: np.ndarray, offsets: np.ndarray
@@ -60,7 +63,7 @@ class SegmentTerm:
         move = np.concatenate([change, self.start_step + self.follow @ change])
         left = model.residual.ravel() + move @ model.slopes
         shares = self._inverse @ (self._scatter @ (np.nan_to_num(left) * self._weights))
-        return ((left - shares @ model.scatter) * self._kept).reshape(model.residual.shape)
+        return (left - shares @ model.scatter).reshape(model.residual.shape)
 
     def _weigh(self, weights: np.ndarray) -> None:
         """A few runs cannot span chaotic scatter. Where they fail to predict each other, rows
@@ -69,16 +72,13 @@ class SegmentTerm:
         count = len(scatter)
         variance = (scatter**2).sum(axis=0) * weights**2
         for extra in (0.05, 0.5, 5.0, 50.0, 500.0):
-            self._kept = 1 / (1 + extra * variance)
-            self._weights = weights * np.sqrt(self._kept)
+            self.kept = (1 / (1 + extra * variance)).reshape(self._model.residual.shape)
+            self._weights = weights * np.sqrt(self.kept.ravel())
             self._scatter = scatter * self._weights
             self._inverse = np.linalg.inv(np.eye(count) + self._scatter @ self._scatter.T)
             self.noise_floor = float((1 / np.diag(self._inverse) - 1).sum())
-            if self.noise_floor <= FLOOR * (count + len(self._model.slopes)):
+            if self.noise_floor <= _MOST_SPURIOUS * (count + len(self._model.slopes)):
                 break
-
-
-FLOOR = 0.5
 
 
 class NormalEquations:
@@ -139,13 +139,10 @@ class NormalEquations:
         return Point(best, offsets)
 
     def information(self) -> np.ndarray:
-        """Return ``precision`` less what errors in regressed slopes have added to it."""
+        """Return ``precision`` less what errors in the slopes have added to it."""
         spurious = np.sum([term.spurious for term in self.terms], axis=0)
-        values, axes = np.linalg.eigh(
-            spurious
-            + 1e-9 * np.trace(spurious) * np.eye(len(spurious))
-            + 1e-6 * np.eye(len(spurious))
-        )
+        floor = 1e-6 + 1e-9 * np.trace(spurious)
+        values, axes = np.linalg.eigh(spurious + floor * np.eye(len(spurious)))
         root = axes * np.sqrt(values)
         whitened = np.linalg.solve(root, np.linalg.solve(root, self.precision - spurious).T)
         values, axes = np.linalg.eigh(whitened)

@@ -8,10 +8,11 @@ from spinfit.sysid.fit import Fit
 from spinfit.sysid.truncated import BoxGaussian
 
 SAMPLES = 1000
+_MARGIN = 1.15  # a linear model, an estimated noise and a finite ensemble each understate a little
 _FEWEST_CLUSTERS, _MOST_CLUSTERS = 8, 40
 _WIDE = 0.03  # of the range: beyond this a posterior's ridge may curve
 _BEND_STEPS, _BEND_BUDGET = 1_500, 3_000_000
-_BEND_ROUNDS = 4
+_BEND_ROUNDS, _BEND_REACH = 7, 0.1
 _VISIBLE = 1.0  # the squared change, in noise units, below which a parameter has no effect
 
 
@@ -36,7 +37,7 @@ class Spread:
 def spread_of(fit: Fit, rng: np.random.Generator) -> Spread:
     """Return the posterior of a fit."""
     prior, unit = fit.problem.prior, fit.point.unit
-    widened = _sandwich(fit)
+    widened = _sandwich(fit) / _MARGIN**2
     sides = _silent_sides(fit, widened + prior.precision, rng)
     inert = sides.all(axis=0) & (np.diag(prior.precision) == 0)
     active = np.outer(~inert, ~inert)
@@ -55,7 +56,7 @@ def spread_of(fit: Fit, rng: np.random.Generator) -> Spread:
         samples = _bend(fit, straight, rng)
     for index, place in fit.problem.fixed.items():
         samples[:, index] = straight[:, index] = place
-    tails = [np.quantile(own, [0.02, 0.98], axis=0) for own in (straight, samples)]
+    tails = [np.quantile(own, [0.025, 0.975], axis=0) for own in (straight, samples)]
     ends = np.vstack([*tails, np.where(fit.problem.system.space.binary, samples[0], unit)])
     precision += np.diag(gradient**2)
     return Spread(samples, ends.min(axis=0), ends.max(axis=0), precision, inert, sides.any(axis=0))
@@ -129,14 +130,16 @@ def _bend(fit: Fit, straight: np.ndarray, rng: np.random.Generator) -> np.ndarra
     errors = first[1:] - wanted
     if np.quantile((errors**2).sum(axis=1), 0.9) < _VISIBLE:
         return straight
-    curvature = slopes @ slopes.T + np.eye(problem.size) / _WIDE**2
+    curvature = slopes @ slopes.T + np.eye(problem.size) / _BEND_REACH**2
     reach = np.ones((count, 1))
     for _ in range(_BEND_ROUNDS):
-        pulls = zip(points, reach * errors @ slopes.T, strict=True)
+        if not (off := np.flatnonzero((errors**2).sum(axis=1) > _VISIBLE)).size:
+            break
+        pulls = zip(points[off], reach[off] * errors[off] @ slopes.T, strict=True)
         moved = np.array([BoxGaussian(point, curvature, pull).mode() for point, pull in pulls])
-        found = simulate(moved) - wanted
-        better = (found**2).sum(axis=1) < (errors**2).sum(axis=1)
-        points[better], errors[better] = moved[better], found[better]
-        reach[~better] *= 0.4
+        found = simulate(moved) - wanted[off]
+        better = (found**2).sum(axis=1) < (errors[off] ** 2).sum(axis=1)
+        points[off[better]], errors[off[better]] = moved[better], found[better]
+        reach[off[~better]] *= 0.4
     misses = (errors**2).sum(axis=1)
     return points[misses <= max(np.quantile(misses, 0.75), problem.size * _VISIBLE)]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import median_filter
+from scipy.ndimage import percentile_filter
 
 from spinfit import so3
 from spinfit.errors import SpinfitError, check_name
@@ -57,7 +57,8 @@ def prepare(system: System, logs: Sequence[Log]) -> Data:
     roughness = np.concatenate([_roughness(layout, own) for own in recordings])
     noise = np.maximum(pooled(layout, robust_deviation(roughness)), least)
     stated = layout.spread([channel.name in system.spec.noise for channel in layout.channels])
-    spikes = sum(_drop_spikes(layout, own.measured, noise) for own in recordings)
+    # Twice, since spikes close together hide each other.
+    spikes = sum(_drop_spikes(layout, own.measured, noise) for own in 2 * recordings)
     return Data(recordings, np.where(stated, least, noise), least, missing, spikes)
 
 
@@ -134,7 +135,7 @@ def _drop_spikes(layout: Layout, measured: np.ndarray, noise: np.ndarray) -> int
         for lag in (1, 2, 3):
             change = Layout([channel]).difference(own[rows[:-lag]], own[rows[lag:]])
             distances[lag - 1, lag:] = distances[lag + 2, :-lag] = np.linalg.norm(change, axis=1)
-        pace = median_filter(distances[0, 1:], 11, mode="reflect")
+        pace = percentile_filter(distances[0, 1:], 35, 15, mode="mirror")
         usual = np.append(pace[0], pace) + np.linalg.norm(noise[layout.tangents[channel.name]])
         away = np.sort(distances, axis=0)[1]
         # A row halfway through an impact is far from both sides too, but they differ by more.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from spinfit.sysid.fit import Fit
-from spinfit.sysid.linearize import DEBUG, Cloud, Linear, differentiate, regress
+from spinfit.sysid.linearize import Cloud, Linear, differentiate, regress
 from spinfit.sysid.noise import NoiseModel, fit_noise
 from spinfit.sysid.normal_equations import NormalEquations
 from spinfit.sysid.problem import Point, Problem
@@ -34,14 +34,6 @@ def refine_smooth(problem: Problem, point: Point, tick: Callable[[], None]) -> F
             further, corrected = equations.try_points(corrected[:2])
             costs = np.append(costs, further)
         point = candidates[int(np.argmin(costs))]
-        if DEBUG:
-            print(
-                "smooth",
-                point.unit.round(3),
-                (costs - current).round(2),
-                noise.total,
-                noise.effective / noise.sensor,
-            )
         if not current > costs.min() + _NEGLIGIBLE_GAIN:
             break
     return dataclasses.replace(_finish(problem, point, models, noise, equations), tangents=models)
@@ -80,21 +72,11 @@ def refine_jagged(
             point = candidates[int(np.argmax(costs <= costs.min() + equations.noise_floor))]
         target = equations.cloud()
         step = point.unit - before.unit
-        # Every segment adds its error to the slopes, so many need a wider ensemble to rise above it.
+        # Each segment adds error to the slopes, so many need a wider ensemble to rise above it.
         widening = _OVERSPREAD**2 + 2 * equations.noise_floor / (needed + spare)
         excess = np.linalg.eigvals(np.linalg.solve(target.covariance, cloud.covariance)).real
         settled = _reach(step, target.covariance) < 1 and excess.max() < 2.5 * widening
         calm = calm + 1 if settled else 0
-        if DEBUG:
-            print(
-                "jag",
-                point.unit.round(4),
-                np.sqrt(np.diag(target.covariance)).round(4),
-                np.sqrt(np.diag(cloud.covariance)).round(4),
-                round(equations.noise_floor, 1),
-                round(noise.inflation, 1),
-                round(_reach(step, target.covariance), 1),
-            )
         if calm == 2:
             break
         cloud = Cloud(
@@ -143,7 +125,8 @@ def _weigh(
     for _ in range(4 if any(len(model.scatter) for model in models) else 0):
         change = equations.solve().unit - point.unit
         before = noise
-        noise = fit_noise(layout, [term.unexplained(change) for term in equations.terms], least)
+        left = [term.unexplained(change) for term in equations.terms]
+        noise = fit_noise(layout, left, least, [term.kept for term in equations.terms])
         equations = NormalEquations(problem, point, models, noise.weights)
         if np.allclose(noise.effective, before.effective, rtol=0.15, atol=0):
             break

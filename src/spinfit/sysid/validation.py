@@ -24,7 +24,7 @@ def held_out_rows(problem: Problem) -> list[np.ndarray]:
 
 
 def held_out_errors(fit: Fit, held: list[np.ndarray]) -> dict[str, ChannelError]:
-    """Return each channel's error on the ``held`` rows, before and after calibrating without them."""
+    """Return each channel's error on the ``held`` rows, before and after a fit without them."""
     problem, system, point = fit.problem, fit.problem.system, fit.without(held)
     values = np.array([system.nominal, problem.values(point.unit)])
     offsets = {index: point.offsets[index] for index, mask in enumerate(held) if mask.any()}
