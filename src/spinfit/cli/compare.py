@@ -1,6 +1,7 @@
 """``spinfit compare``."""
 
 from functools import partial
+from typing import Annotated
 
 import tyro
 
@@ -8,9 +9,9 @@ from spinfit.cli.training_options import TrainingOptions, run_training
 
 
 def main(
-    env: str,
+    env: Annotated[str, tyro.conf.arg(metavar="ENV")],
     /,
-    options: tyro.conf.OmitArgPrefixes[TrainingOptions],
+    options: Annotated[TrainingOptions, tyro.conf.arg(name="")],
     actions: tuple[str, ...] = (),
     seeds: int = 5,
 ) -> None:
@@ -18,8 +19,7 @@ def main(
 
     Args:
         env: A built-in (rotation), FILE.py:FACTORY or MODULE:FACTORY.
-        actions: Any of {delta,global}-{tangent,euler,quat,matrix,6d}, or `all`. If not given:
-            delta-tangent, delta-euler, global-matrix and global-quat.
+        actions: Any of {delta,global}-{tangent,euler,quat,matrix,6d}, or `all` (else the paper's 4).
         seeds: How many seeds to train for each action.
     """
     from spinfit.actions import ACTION_NAMES

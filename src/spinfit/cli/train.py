@@ -1,6 +1,7 @@
 """``spinfit train``."""
 
 from functools import partial
+from typing import Annotated
 
 import tyro
 
@@ -8,9 +9,9 @@ from spinfit.cli.training_options import TrainingOptions, run_training
 
 
 def main(
-    env: str,
+    env: Annotated[str, tyro.conf.arg(metavar="ENV")],
     /,
-    options: tyro.conf.OmitArgPrefixes[TrainingOptions],
+    options: Annotated[TrainingOptions, tyro.conf.arg(name="")],
     action: str = "delta-tangent",
     seeds: int = 1,
 ) -> None:

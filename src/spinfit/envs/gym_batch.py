@@ -183,7 +183,7 @@ def _stack(rows: Sequence[Observation]) -> Observation:
 
 
 def _row(infos: Mapping[str, Any], index: int) -> dict[str, Any]:
-    """Return one env's info. A vector env keeps a column for each key, and a mask under ``_key``."""
+    """Return one env's info. A vector env has a column for each key, masked by ``_key``."""
     row = {}
     for key, column in infos.items():
         if key.startswith("_") or (f"_{key}" in infos and not infos[f"_{key}"][index]):

@@ -33,9 +33,11 @@ def built_in(env: Env) -> BuiltIn | None:
 def reference(env: Env) -> str:
     """Return a name for ``env`` that means the same from any working directory."""
     if not isinstance(env, str):
-        code = getattr(env, "__code__", None)
-        home = Path(code.co_filename).resolve() if code else type(env).__module__
-        return f"{home}:{getattr(env, '__qualname__', type(env).__name__)}"
+        name = getattr(env, "__qualname__", f"<{type(env).__name__}>")
+        # Importing a script again would run it again, training and all.
+        if "<" in name or env.__module__ == "__main__":
+            return f"<function {name.rpartition('.')[2]}>"
+        return f"{env.__module__}:{name}"
     place, _, name = env.rpartition(":")
     return f"{Path(place).expanduser().resolve()}:{name}" if place.endswith(".py") else env
 
@@ -67,12 +69,13 @@ def load_task(env: Env, action: RotationAction, reward: str | None) -> Task:
     return Task(sample.spec, host_env=host_env, fixed_count=sample.fixed_count)
 
 
-@cache
 def _find_factory(env: str) -> Factory:
     place, _, name = env.rpartition(":")
     if not place:
         if env in gymnasium.registry:
             return lambda action: gymnasium.make(env)
+        if env.startswith("<function"):
+            raise SpinfitError(f"the run's env was {env}, which cannot be imported. Give the env.")
         if env.endswith(".py"):
             raise SpinfitError(f"name the factory too, as in {env}:make.")
         error = unknown_name("env", env, BUILT_INS)
@@ -96,10 +99,17 @@ def _import_module(name: str) -> Any:
 
 
 def _import_file(path: Path) -> Any:
+    if not path.is_file():
+        raise SpinfitError(f"there is no file {path}.")
+    return _run_file(path, path.stat().st_mtime_ns)
+
+
+@cache
+def _run_file(path: Path, version: int) -> Any:
+    """Run a file once, and again after it has been edited, as happens beside a notebook."""
     # Not under its own name, which may be that of an installed module.
     spec = importlib.util.spec_from_file_location(f"spinfit_env_{path.stem}", path)
-    if not (path.is_file() and spec and spec.loader):
-        raise SpinfitError(f"there is no file {path}.")
+    assert spec and spec.loader
     sys.path.insert(0, str(path.parent))
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)

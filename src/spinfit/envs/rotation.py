@@ -103,9 +103,12 @@ def _task(action: RotationAction, reward: str) -> Task:
 
 
 def _tuned(algo: str, reward: str) -> dict[str, Any]:
+    # No goal is more than ten steps away, so a short horizon loses nothing and is quick to learn.
     if algo == "ppo":
         return {"steps": 400_000, "envs": 40, "rollout": 50, "discount": 0.8, "gae": 0.5}
-    return {"steps": 128_000, "envs": 32, "updates_per_step": 0.1, "discount": 0.8}
+    shared = {"steps": 128_000, "envs": 32, "updates_per_step": 0.1, "discount": 0.8}
+    quick_td3 = {"actor_delay": 1, "target_rate": 0.05, "noise": 0.1, "target_noise": 0.03}
+    return shared | quick_td3 if algo == "td3" else shared
 
 
 BUILT_IN = BuiltIn(_task, REWARDS, _tuned)

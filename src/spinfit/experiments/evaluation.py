@@ -41,7 +41,7 @@ def evaluate(
     out: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
 ) -> dict[str, Any]:
-    """Return ``cells``, ``ranking`` and ``optimum`` as in ``result.json``, leaving the run as it is.
+    """Return ``cells``, ``ranking`` and ``optimum`` as in ``result.json``. The run is unchanged.
 
     Args:
         path: A run of ``train`` or ``compare``.

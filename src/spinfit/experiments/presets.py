@@ -13,7 +13,7 @@ from spinfit.errors import check_name
 
 PRESETS = ("default", "paper", "paper-cpu")
 
-_PLAIN = {"envs": 32, "geometric": False, "normalize": False, "anneal": False}
+_PLAIN = {"envs": 32} | dict.fromkeys(("geometric", "on_manifold", "normalize", "anneal"), False)
 _OFF_POLICY = _PLAIN | {"steps": 128_000, "hidden": (256, 256, 256), "batch": 2048, "discount": 0.9}
 _PAPER: dict[str, dict[str, Any]] = {
     "ppo": _PLAIN

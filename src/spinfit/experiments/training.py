@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+import gymnasium
+
 from spinfit.actions import RotationAction
 from spinfit.envs.registry import Env, built_in, load_task, reference
 from spinfit.envs.task import Task
@@ -88,7 +90,8 @@ def compare(
 ) -> RunFolder:
     """Train each action as :func:`train` does, with 5 seeds by default, and rank them."""
     actions = [actions] if isinstance(actions, str) else actions
-    return _run("compare", env, actions, Options(**{"seeds": 5} | options))
+    options.setdefault("seeds", 5)
+    return _run("compare", env, actions, Options(**options))
 
 
 def default_episodes(task: Task) -> int:
@@ -103,7 +106,7 @@ def _run(job: str, env: Env, given: Sequence[str | RotationAction], options: Opt
     env = reference(env) if isinstance(env, str) else env
     actions = _resolve_actions(given, options)
     tasks = {action.name: load_task(env, action, reward) for action in actions}
-    _check_that_actions_matter(actions, tasks)
+    _check_that_actions_matter(env, actions, tasks)
     first = tasks[actions[0].name]
     settings = {
         action.name: _resolve_settings(env, action, reward, tasks[action.name], options)
@@ -154,12 +157,15 @@ def _resolve_actions(
     return actions
 
 
-def _check_that_actions_matter(actions: list[RotationAction], tasks: Mapping[str, Task]) -> None:
+def _check_that_actions_matter(
+    env: Env, actions: list[RotationAction], tasks: Mapping[str, Task]
+) -> None:
     widths = {task.spec.action_size for task in tasks.values()}
-    if len(widths) == 1 and len({action.size for action in actions}) > 1:
+    same_width = len(widths) == 1 and len({action.size for action in actions}) > 1
+    if same_width or (len(actions) > 1 and env in gymnasium.registry):
         raise SpinfitError(
-            "the env's action space is the same for every action, so there is nothing to compare. "
-            "Its factory must use the RotationAction that it is given."
+            "the env is the same for every action, so there is nothing to compare. Give a "
+            "factory that makes it with the RotationAction that it is passed."
         )
 
 
@@ -189,6 +195,9 @@ def _train_all(
         if options.progress:
             options.progress(name, sum(fractions[name].values()) / options.seeds)
 
+    # Compiling takes seconds, and the bars should be up meanwhile.
+    for index in range(len(jobs)):
+        progress(index, 0.0)
     finished: dict[int, SeedResult] = {}
     failures: list[dict[str, Any]] = []
     run.write_json("result.json", _result(jobs, finished, failures, optimum))
@@ -210,7 +219,7 @@ def _result(
     failures: list[dict[str, Any]],
     optimum: float | None,
 ) -> dict[str, Any]:
-    cells = []
+    cells: list[dict[str, Any]] = []
     for name, job in {job.action.name: job for job in jobs}.items():
         done = {jobs[i].seed: finished[i] for i in sorted(finished) if jobs[i].action.name == name}
         results = list(done.values())

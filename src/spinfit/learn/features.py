@@ -1,8 +1,8 @@
-"""What the networks see of an observation, and what a critic sees of an action.
+"""What the networks see of an observation.
 
 Where an env declares its rotations, each orientation becomes a matrix, which has no sign to flip
-and no angle to wrap, and each goal adds the turn that is left, ``Log(R^T G)``. A critic gets the
-turn that an action executes in place of its coordinates, so q and -q are one action to it.
+and no angle to wrap, and each goal adds the turn that is left, ``Log(R^T G)``. A goal dict also
+adds the difference of its other entries, such as a position.
 """
 
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from spinfit import so3
-from spinfit.actions import OrientationField, RotationSlot
+from spinfit.actions import RotationSlot
 from spinfit.learn.moments import Moments
 from spinfit.learn.protocols import ACHIEVED, DESIRED, Array, EnvSpec, Observation
 
@@ -45,7 +45,7 @@ class Features:
     @cached_property
     def slots(self) -> tuple[RotationSlot, ...]:
         """The rotations whose orientation can be read from the observation."""
-        return tuple(slot for slot in self.spec.slots if self.geometric and slot.orientation)
+        return tuple(slot for slot in self.spec.slots if slot.orientation)
 
     @property
     def plain_size(self) -> int:
@@ -56,12 +56,7 @@ class Features:
     @property
     def input_size(self) -> int:
         """Width of a view's inputs."""
-        return int(self._blank_view().inputs.shape[-1])
-
-    @property
-    def critic_size(self) -> int:
-        """Width of :meth:`with_action`."""
-        return int(self.with_action(self._blank_view(), np.zeros(self.spec.action_size)).shape[-1])
+        return int(self.blank_view().inputs.shape[-1])
 
     def plain(self, observation: Observation) -> Array:
         """Return the entries that are not rotations, which running moments then scale."""
@@ -79,46 +74,36 @@ class Features:
         xp = array_namespace(plain)
         scaled = (plain - moments.mean) / moments.std
         parts = [xp.minimum(xp.maximum(scaled, -_MOST_DEVIATIONS), _MOST_DEVIATIONS)]
-        quaternions = {field: field.read(observation) for field in self._orientation_fields}
-        parts += [
-            xp.reshape(so3.to_matrix(quaternion), (*plain.shape[:-1], 9))
-            for quaternion in quaternions.values()
-        ]
-        current = tuple(quaternions[slot.orientation] for slot in self.slots if slot.orientation)
-        error = tuple(
-            _turn(slot, orientation, quaternions[slot.goal]) if slot.goal else None
-            for slot, orientation in zip(self.slots, current, strict=True)
+        current = tuple(
+            slot.orientation.read(observation) for slot in self.slots if slot.orientation
         )
-        for slot, turn in zip(self.slots, error, strict=True):
-            parts += [] if turn is None else _at_two_scales(slot, turn)
-        return View(xp.concat(parts, axis=-1), current, error)
+        errors: list[Array | None] = []
+        for slot, orientation in zip(self.slots, current, strict=True):
+            error = None
+            if self.geometric:
+                parts += _coordinates(slot, orientation)
+            if self.geometric and slot.goal:
+                goal = slot.goal.read(observation)
+                error = turn_between(slot, orientation, goal)
+                parts += _coordinates(slot, goal) + at_two_scales(slot, error)
+            errors.append(error)
+        return View(xp.concat(parts, axis=-1), current, tuple(errors))
 
-    def with_action(self, view: View, action: Array) -> Array:
-        """Return a critic's inputs for ``[..., action_size]`` actions."""
-        parts = [view.inputs, *(action[..., run] for run in self._plain_action_runs)]
-        for slot, current, error in zip(self.slots, view.current, view.error, strict=True):
-            step = _turn(slot, current, slot.action.decode(action[..., slot.indices], current))
-            parts += [step] if error is None else [step, *_at_two_scales(slot, error - step)]
-        return array_namespace(action).concat(parts, axis=-1)
-
-    def _blank_view(self) -> View:
+    def blank_view(self) -> View:
+        """Return the view of one observation of zeros, for its shapes."""
         blank = {key: np.zeros(width) for key, width in self.spec.fields}
         return self.view(blank, Moments.unit((self.plain_size,)))
 
-    @cached_property
-    def _orientation_fields(self) -> tuple[OrientationField, ...]:
-        fields = (field for slot in self.slots for field in (slot.orientation, slot.goal))
-        return tuple(dict.fromkeys(field for field in fields if field))
-
     def _rotation_spans(self, *keys: str) -> list[slice]:
-        return [field.indices for field in self._orientation_fields if field.key in keys]
+        fields = (field for slot in self.slots for field in (slot.orientation, slot.goal))
+        return [field.indices for field in fields if self.geometric and field and field.key in keys]
 
     @cached_property
     def _plain_runs(self) -> list[tuple[str, slice]]:
         return [
             (key, run)
             for key, width in self.spec.fields
-            for run in _outside(width, self._rotation_spans(key))
+            for run in outside(width, self._rotation_spans(key))
         ]
 
     @cached_property
@@ -126,21 +111,17 @@ class Features:
         widths = dict(self.spec.fields)
         if not self.geometric or DESIRED not in widths or widths.get(ACHIEVED) != widths[DESIRED]:
             return []
-        return _outside(widths[DESIRED], self._rotation_spans(ACHIEVED, DESIRED))
-
-    @cached_property
-    def _plain_action_runs(self) -> list[slice]:
-        return _outside(self.spec.action_size, [slot.indices for slot in self.slots])
+        return outside(widths[DESIRED], self._rotation_spans(ACHIEVED, DESIRED))
 
 
-def _outside(width: int, spans: list[slice]) -> list[slice]:
+def outside(width: int, spans: list[slice]) -> list[slice]:
     """Return the runs of ``range(width)`` that no span covers."""
     covered = {index for span in spans for index in range(span.start, span.stop)}
     runs = (list(run) for inside, run in groupby(range(width), covered.__contains__) if not inside)
     return [slice(run[0], run[-1] + 1) for run in runs]
 
 
-def _turn(slot: RotationSlot, current: Array, target: Array) -> Array:
+def turn_between(slot: RotationSlot, current: Array, target: Array) -> Array:
     """Return the rotation vector from ``current`` to ``target`` in the action's frame, in steps."""
     turn = so3.difference(current, target)
     if slot.action.frame == "world":
@@ -148,7 +129,7 @@ def _turn(slot: RotationSlot, current: Array, target: Array) -> Array:
     return turn / slot.action.max_angle
 
 
-def _at_two_scales(slot: RotationSlot, turn: Array) -> list[Array]:
+def at_two_scales(slot: RotationSlot, turn: Array) -> list[Array]:
     """Return a turn and its angle at the scale of all SO(3), and squashed at that of one step.
 
     At the first scale alone, a network cannot resolve the last hundredths of a radian.
@@ -158,3 +139,14 @@ def _at_two_scales(slot: RotationSlot, turn: Array) -> list[Array]:
     # The offset keeps the angle's gradient finite at the goal.
     both = xp.concat([turn, xp.sqrt(squared + 1e-6)], axis=-1)
     return [both * (slot.action.max_angle / (np.pi / 2)), both / xp.sqrt(1 + squared)]
+
+
+def _coordinates(slot: RotationSlot, orientation: Array) -> list[Array]:
+    """Return an orientation as a matrix and, for a global action, in that action's own numbers.
+
+    No continuous map takes matrices to quaternions, tangents or angles, so a network cannot.
+    """
+    parts = [so3.to_matrix(orientation).reshape(*orientation.shape[:-1], 9)]
+    if not slot.action.is_delta and slot.action.size < 6:
+        parts.append(slot.action.encode(orientation, orientation))
+    return parts

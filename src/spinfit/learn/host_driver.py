@@ -23,7 +23,7 @@ from spinfit.learn.settings import OffPolicySettings
 
 
 @partial(jax.jit, static_argnums=0)
-def _act(learner: Learner, state: Any, observation: Observation, noise: Array) -> Array:
+def _act(learner: Learner, state: Any, observation: Observation, noise: Array) -> Any:
     return learner.act(state, observation, noise)
 
 
@@ -72,12 +72,13 @@ class HostDriver:
         shape = settings.rollout, settings.envs, self._env.spec.action_size + 1
         steps = []
         for noise in self._rng.standard_normal(shape, np.float32):
-            action = np.asarray(_act(self.learner, self.state, self._observation, noise))
+            acted = _act(self.learner, self.state, self._observation, noise)
+            action, record = map(np.asarray, acted)
             # The env may be a robot: it never gets a NaN.
             if not np.isfinite(action).all():
                 raise diverged(int(self.state.steps))
-            step, observation = self._env.step(action.clip(-1, 1))
+            step, observation = self._env.step(action)
             infos = self._goal_env.infos if self._goal_env else None
-            steps.append((Transition.of(self._observation, action, step), infos))
+            steps.append((Transition.of(self._observation, record, step), infos))
             self._observation = observation
         return cast(Any, jax.tree.map(lambda *leaves: np.stack(leaves), *steps))

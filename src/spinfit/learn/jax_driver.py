@@ -63,11 +63,11 @@ class _Loop:
         def take_step(envs: _Envs, drawn: tuple[Array, Any]) -> tuple[_Envs, Transition]:
             noise, new_state = drawn
             observation = jax.vmap(env.observe)(envs.state)
-            action = self.learner.act(learner_state, observation, noise)
-            state, step = _step(env, envs, jnp.clip(action, -1, 1))
+            action, record = self.learner.act(learner_state, observation, noise)
+            state, step = _step(env, envs, action)
             ended = step.terminated | step.truncated
             envs = _choose(ended, _Envs(new_state, 0 * envs.age), _Envs(state, envs.age + 1))
-            return envs, Transition.of(observation, action, step)
+            return envs, Transition.of(observation, record, step)
 
         # Random numbers are much cheaper in bulk than step by step.
         shape = settings.rollout, settings.envs

@@ -9,8 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from spinfit.learn.actor import Actor
-from spinfit.learn.features import View
+from spinfit.learn.actor import Actor, ActorWeights
+from spinfit.learn.commands import Commands
+from spinfit.learn.features import Features, View
 from spinfit.learn.moments import Moments
 from spinfit.learn.network import Layers, forward, init_layers
 from spinfit.learn.optimizer import Trainable, rate_factor
@@ -33,7 +34,7 @@ class State(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """Replayed steps, ready for one gradient step. ``noise`` is two standard normal actions."""
+    """Replayed steps, ready for one gradient step. ``noise`` is two standard normal commands."""
 
     view: View
     critic_inputs: Array
@@ -52,9 +53,18 @@ class OffPolicy(ABC, Generic[SettingsT]):
     settings: SettingsT
 
     @property
+    def commands(self) -> Commands:
+        """The space that is explored, replayed and judged."""
+        return Commands(Features(self.spec, self.settings.geometric), self.settings.on_manifold)
+
+    @property
     @abstractmethod
     def actor(self) -> Actor:
         """The deterministic policy."""
+
+    @abstractmethod
+    def actor_weights(self, state: State) -> ActorWeights:
+        """Return what the actor needs to act without exploring."""
 
     @abstractmethod
     def init_policy(self, rng: np.random.Generator, widths: tuple[int, ...]) -> tuple[Layers, Any]:
@@ -62,7 +72,7 @@ class OffPolicy(ABC, Generic[SettingsT]):
 
     @abstractmethod
     def explore(self, state: State, view: View, noise: Array) -> Array:
-        """Return exploring actions, once the warm-up is over."""
+        """Return exploring commands. ``noise`` has one more entry than they do."""
 
     @abstractmethod
     def learn(self, state: State, batch: Batch) -> State:
@@ -72,7 +82,8 @@ class OffPolicy(ABC, Generic[SettingsT]):
         """Return the starting state."""
         features, hidden = self.actor.features, self.settings.hidden
         layers, extra = self.init_policy(rng, (features.input_size, *hidden))
-        critics = [init_layers(rng, (features.critic_size, *hidden, 1), 0.1) for _ in range(2)]
+        widths = (self.commands.critic_size, *hidden, 1)
+        critics = [init_layers(rng, widths, 0.1) for _ in range(2)]
         return State(
             policy=Trainable.of(layers),
             critics=Trainable.of(critics),
@@ -83,16 +94,21 @@ class OffPolicy(ABC, Generic[SettingsT]):
             steps=np.zeros((), np.int32),
         )
 
-    def act(self, state: State, observation: Observation, noise: Array) -> Array:
-        """Return exploring actions, which are uniform during the warm-up."""
-        action = self.explore(state, self.actor.features.view(observation, state.moments), noise)
-        return jnp.where(state.steps < self.settings.warmup_steps, uniform(noise[..., :-1]), action)
+    def act(self, state: State, observation: Observation, noise: Array) -> tuple[Array, Array]:
+        """Return exploring actions, which are uniform during the warm-up, and their commands."""
+        commands = self.commands
+        view = commands.features.view(observation, state.moments)
+        noise = noise[..., : commands.size + 1]
+        warming_up = state.steps < self.settings.warmup_steps
+        command = jnp.where(warming_up, uniform(noise[..., :-1]), self.explore(state, view, noise))
+        return commands.to_output(view, command), commands.limit(command)
 
     def value(self, state: State, observation: Observation) -> Array:
         """Return the critics' estimate for the deterministic action, in the env's units."""
         view = self.actor.features.view(observation, state.moments)
         action = self.actor(self.actor_weights(state), observation)
-        return self.lower_value(state.critics.params, view, action) * _reward_scale(state)
+        command = self.commands.from_output(view, action)
+        return self.lower_value(state.critics.params, view, command) * _reward_scale(state)
 
     def update(self, state: State, fresh: Transition, replayed: Transition, key: Array) -> State:
         """Take a gradient step on each of the ``[updates, batch]`` replayed batches."""
@@ -105,7 +121,7 @@ class OffPolicy(ABC, Generic[SettingsT]):
         view = features.view(replayed.observation, state.moments)
         batches = Batch(
             view=view,
-            critic_inputs=features.with_action(view, replayed.action),
+            critic_inputs=self.commands.critic_inputs(view, replayed.action),
             reward=replayed.reward / _reward_scale(state),
             discount=jnp.where(replayed.terminated, 0, settings.discount),
             next_view=features.view(replayed.next_observation, state.moments),
@@ -120,9 +136,9 @@ class OffPolicy(ABC, Generic[SettingsT]):
         updates = jnp.where(steps > settings.warmup_steps, settings.updates, 0)
         return jax.lax.fori_loop(0, updates, learn, state)._replace(steps=steps)
 
-    def lower_value(self, critics: list[Layers], view: View, action: Array) -> Array:
+    def lower_value(self, critics: list[Layers], view: View, command: Array) -> Array:
         """Return the lower of the critics' values, which offsets their bias upward."""
-        inputs = self.actor.features.with_action(view, action)
+        inputs = self.commands.critic_inputs(view, command)
         values = [forward(layers, inputs, self.settings.activation)[..., 0] for layers in critics]
         return values[0] if len(values) == 1 else jnp.where(values[0] < values[1], *values)
 
@@ -142,10 +158,6 @@ class OffPolicy(ABC, Generic[SettingsT]):
     def trail(self, target: Any, params: Any) -> Any:
         """Move a target network a little toward the trained one."""
         return optax.incremental_update(params, target, self.settings.target_rate)
-
-    @abstractmethod
-    def actor_weights(self, state: State) -> Any:
-        """Return what the actor needs to act without exploring."""
 
 
 def uniform(noise: Array) -> Array:

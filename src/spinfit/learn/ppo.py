@@ -9,7 +9,8 @@ import numpy as np
 import optax
 
 from spinfit.learn.actor import Actor, ActorWeights
-from spinfit.learn.features import Features
+from spinfit.learn.commands import Commands
+from spinfit.learn.features import Features, View
 from spinfit.learn.moments import Moments
 from spinfit.learn.network import Layers, forward, init_layers
 from spinfit.learn.optimizer import Trainable, rate_factor
@@ -30,7 +31,7 @@ class State(NamedTuple):
 class Samples(NamedTuple):
     """A rollout, flattened for the gradient steps."""
 
-    inputs: Array
+    view: View
     action: Array
     log_probability: Array
     advantage: Array
@@ -46,16 +47,21 @@ class PPO:
     settings: PPOSettings
 
     @property
+    def commands(self) -> Commands:
+        """The space of the Gaussian."""
+        return Commands(Features(self.spec, self.settings.geometric), self.settings.on_manifold)
+
+    @property
     def actor(self) -> Actor:
-        """The mean is projected. Samples are not, or the probability ratio would be wrong."""
-        features = Features(self.spec, self.settings.geometric)
-        return Actor(features, self.settings.activation, squash=False, project=True)
+        """Off the manifold the mean is projected. Samples never are: the ratio would be wrong."""
+        turns = bool(self.commands.slots)
+        return Actor(self.commands.features, self.settings.activation, turns, project=not turns)
 
     def init(self, rng: np.random.Generator) -> State:
         """Return the starting state."""
         features, size = self.actor.features, self.spec.action_size
         widths = (features.input_size, *self.settings.hidden)
-        log_std = np.full(size, self.settings.initial_log_std, np.float32)
+        log_std = np.full(self.commands.size, self.settings.initial_log_std, np.float32)
         return State(
             policy=Trainable.of((init_layers(rng, (*widths, size), 0.01), log_std)),
             critic=Trainable.of(init_layers(rng, (*widths, 1), 1.0)),
@@ -68,11 +74,12 @@ class PPO:
         """Return what the actor needs to act without exploring."""
         return ActorWeights(state.policy.params[0], state.moments)
 
-    def act(self, state: State, observation: Observation, noise: Array) -> Array:
-        """Sample from the Gaussian. The driver clips what the env gets, and keeps this sample."""
+    def act(self, state: State, observation: Observation, noise: Array) -> tuple[Array, Array]:
+        """Sample from the Gaussian, and record the sample as it was before clipping."""
         layers, log_std = state.policy.params
-        inputs = self.actor.features.view(observation, state.moments).inputs
-        return self._mean(layers, inputs) + jnp.exp(log_std) * noise[..., :-1]
+        view = self.actor.features.view(observation, state.moments)
+        sample = self._mean(layers, view) + jnp.exp(log_std) * noise[..., : len(log_std)]
+        return self.commands.to_output(view, sample), sample
 
     def value(self, state: State, observation: Observation) -> Array:
         """Return the critic's estimate of the discounted return, in the env's units."""
@@ -88,11 +95,11 @@ class PPO:
         returns = values + advantage
         if settings.normalize:
             state = state._replace(return_moments=state.return_moments.including(returns))
-        inputs = features.view(fresh.observation, state.moments).inputs
+        view = features.view(fresh.observation, state.moments)
         samples = Samples(
-            inputs,
+            view,
             fresh.action,
-            self._log_probability(state.policy.params, inputs, fresh.action),
+            self._log_probability(state.policy.params, view, fresh.action),
             (advantage - advantage.mean()) / (advantage.std() + 1e-8),
             (returns - state.return_moments.mean) / state.return_moments.std,
             fresh.weight,
@@ -108,11 +115,13 @@ class PPO:
             policy = policy.descend(policy_gradient, factor * settings.actor_rate)
             return (policy, critic.descend(critic_gradient, factor * settings.critic_rate)), None
 
-        networks, _ = jax.lax.scan(learn, (state.policy, state.critic), self._minibatches(key))
+        networks = state.policy, state.critic
+        (policy, critic), _ = jax.lax.scan(learn, networks, self._minibatches(key))
         moments = state.moments
         if settings.normalize:
             moments = moments.including(features.plain(fresh.observation))
-        return State(*networks, moments, state.return_moments, state.steps + settings.round_steps)
+        steps = state.steps + settings.round_steps
+        return State(policy, critic, moments, state.return_moments, steps)
 
     def _advantages(self, fresh: Transition, values: Array, next_values: Array) -> Array:
         discount = self.settings.discount
@@ -139,7 +148,7 @@ class PPO:
         return orders[:, : size - size % batch].reshape(-1, batch)
 
     def _policy_loss(self, params: tuple[Layers, Array], batch: Samples) -> Array:
-        log_probability = self._log_probability(params, batch.inputs, batch.action)
+        log_probability = self._log_probability(params, batch.view, batch.action)
         # The cap keeps one far-off sample from overflowing into a NaN gradient.
         ratio = jnp.exp(jnp.minimum(log_probability - batch.log_probability, 10.0))
         clipped = jnp.clip(ratio, 1 - self.settings.clip, 1 + self.settings.clip)
@@ -147,17 +156,18 @@ class PPO:
         return -jnp.mean(batch.weight * gain) - self.settings.entropy * params[1].sum()
 
     def _critic_loss(self, layers: Layers, batch: Samples) -> Array:
-        error = self._scaled_value(layers, batch.inputs) - batch.value_target
+        error = self._scaled_value(layers, batch.view.inputs) - batch.value_target
         return jnp.mean(batch.weight * error**2) / 2
 
-    def _log_probability(self, params: tuple[Layers, Array], inputs: Array, action: Array) -> Array:
+    def _log_probability(self, params: tuple[Layers, Array], view: View, action: Array) -> Array:
         """Up to a constant, which cancels in the ratio."""
         layers, log_std = params
-        deviations = (action - self._mean(layers, inputs)) * jnp.exp(-log_std)
+        deviations = (action - self._mean(layers, view)) * jnp.exp(-log_std)
         return -jnp.sum(deviations**2 / 2 + log_std, axis=-1)
 
-    def _mean(self, layers: Layers, inputs: Array) -> Array:
-        return self.actor.mean(forward(layers, inputs, self.settings.activation))
+    def _mean(self, layers: Layers, view: View) -> Array:
+        outputs = forward(layers, view.inputs, self.settings.activation)
+        return self.commands.from_output(view, self.actor.mean(outputs))
 
     def _scaled_value(self, layers: Layers, inputs: Array) -> Array:
         return forward(layers, inputs, self.settings.activation)[..., 0]

@@ -63,7 +63,7 @@ class Step(NamedTuple):
 
 
 class Transition(NamedTuple):
-    """One step of experience. ``action`` is the learner's sample, before it is clipped."""
+    """One step of experience. ``action`` is the learner's own record of what it did."""
 
     observation: Observation
     action: Array
@@ -154,8 +154,11 @@ class Learner(Protocol):
     def init(self, rng: np.random.Generator) -> Any:
         """Return the starting state, as NumPy arrays."""
 
-    def act(self, state: Any, observation: Observation, noise: Array) -> Array:
-        """Return exploring actions. ``noise`` is standard normal, ``[envs, action_size + 1]``."""
+    def act(self, state: Any, observation: Observation, noise: Array) -> tuple[Array, Array]:
+        """Return exploring actions in [-1, 1], and what to record of them in a transition.
+
+        ``noise`` is standard normal, ``[envs, action_size + 1]``.
+        """
 
     def update(self, state: Any, fresh: Transition, replayed: Any, key: Array) -> Any:
         """Learn from a round's ``[rollout, envs]`` steps and ``[updates, batch]`` replayed ones."""

@@ -61,11 +61,12 @@ class Replay:
     def empty(self, xp: Any, steps: Transition, infos: Any = None) -> Buffer:
         """Return an empty buffer in the array library ``xp``, for rounds shaped like this one."""
         envs = self.settings.envs
-        stored = jax.tree.map(
+        steps, infos = jax.tree.map(
             lambda leaf: xp.zeros((self.rows, *leaf.shape[1:]), leaf.dtype), (steps, infos)
         )
         return Buffer(
-            *stored,
+            steps,
+            infos,
             episode=xp.zeros((self.rows, envs), np.int32),
             last_time=xp.full((self.rows + 1, envs), -1, np.int32),
             episodes_ended=xp.zeros(envs, np.int32),
@@ -81,11 +82,12 @@ class Replay:
         ended = buffer.episodes_ended + xp.cumsum(ends, axis=0, dtype=np.int32)
         episode = ended - ends
         end_cells = xp.where(ends, episode % self.rows, self.rows), xp.arange(self.settings.envs)
-        stored = jax.tree.map(
+        steps, infos = jax.tree.map(
             lambda ring, leaf: _put(ring, rows, leaf), (buffer.steps, buffer.infos), (steps, infos)
         )
         return Buffer(
-            *stored,
+            steps,
+            infos,
             episode=_put(buffer.episode, rows, episode),
             last_time=_put(buffer.last_time, end_cells, time[:, None]),
             episodes_ended=ended[-1],

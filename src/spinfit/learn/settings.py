@@ -38,7 +38,9 @@ class Settings(BaseModel):
     anneal: bool = True
     """Lower the learning rates to zero over the run."""
     geometric: bool = True
-    """Use the rotations that the env declares: see :mod:`spinfit.learn.features`."""
+    """Show the networks the rotations that the env declares: see :mod:`spinfit.learn.features`."""
+    on_manifold: bool = True
+    """Explore those rotations as turns: see :mod:`spinfit.learn.commands`."""
     normalize: bool = True
     """Scale observations and rewards by their running moments."""
 
@@ -101,7 +103,7 @@ class SACSettings(OffPolicySettings):
 
     initial_temperature: PositiveFloat = 0.1
     target_entropy: float = -1.0
-    """For each entry of the action."""
+    """For each entry of a command."""
 
 
 class TD3Settings(OffPolicySettings):

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from spinfit.learn.actor import Actor, ActorWeights
-from spinfit.learn.features import Features, View
+from spinfit.learn.features import View
 from spinfit.learn.network import Layers, forward, init_layers
 from spinfit.learn.off_policy import Batch, OffPolicy, State, uniform
 from spinfit.learn.optimizer import rate_factor
@@ -18,9 +18,9 @@ class TD3(OffPolicy[TD3Settings]):
 
     @property
     def actor(self) -> Actor:
-        """Outputs are squashed and then projected."""
-        features = Features(self.spec, self.settings.geometric)
-        return Actor(features, self.settings.activation, squash=True, project=True)
+        """Outputs are squashed and, off the manifold, projected."""
+        features, turns = self.commands.features, bool(self.commands.slots)
+        return Actor(features, self.settings.activation, squash=True, project=not turns)
 
     def init_policy(
         self, rng: np.random.Generator, widths: tuple[int, ...]
@@ -35,17 +35,17 @@ class TD3(OffPolicy[TD3Settings]):
 
     def explore(self, state: State, view: View, noise: Array) -> Array:
         """Add noise to the actor's action, or replace it with a uniform one."""
-        action = self._noisy(state.policy.params, view, self.settings.noise * noise[..., :-1])
+        command = self._noisy(state.policy.params, view, self.settings.noise * noise[..., :-1])
         replaced = (uniform(noise[..., -1:]) + 1) / 2 < self.settings.uniform_share
-        return jnp.where(replaced, uniform(noise[..., :-1]), action)
+        return jnp.where(replaced, uniform(noise[..., :-1]), command)
 
     def learn(self, state: State, batch: Batch) -> State:
         """Step the critics, and every few times the actor and the targets too."""
         settings = self.settings
         limit = settings.target_noise_clip
         smoothing = jnp.clip(settings.target_noise * batch.noise[0], -limit, limit)
-        next_action = self._noisy(state.extra, batch.next_view, smoothing)
-        next_value = self.lower_value(state.target_critics, batch.next_view, next_action)
+        next_command = self._noisy(state.extra, batch.next_view, smoothing)
+        next_value = self.lower_value(state.target_critics, batch.next_view, next_command)
         state = self.fit_critics(state, batch, next_value)
         due = state.critics.adam.count % settings.actor_delay == 0
         return jax.lax.cond(due, self._improve_actor, lambda state, _: state, state, batch)
@@ -55,7 +55,8 @@ class TD3(OffPolicy[TD3Settings]):
 
         def loss(layers: Layers) -> Array:
             outputs = forward(layers, batch.view.inputs, settings.activation)
-            value = self.lower_value(state.critics.params[:1], batch.view, self.actor.mean(outputs))
+            command = self.commands.from_output(batch.view, self.actor.mean(outputs))
+            value = self.lower_value(state.critics.params[:1], batch.view, command)
             saturation = settings.saturation_penalty * jnp.mean(outputs**2, axis=-1)
             return jnp.mean(batch.weight * (saturation - value))
 
@@ -69,4 +70,4 @@ class TD3(OffPolicy[TD3Settings]):
 
     def _noisy(self, layers: Layers, view: View, noise: Array) -> Array:
         mean = self.actor.mean(forward(layers, view.inputs, self.settings.activation))
-        return jnp.clip(mean + noise, -1, 1)
+        return self.commands.limit(self.commands.from_output(view, mean) + noise)

@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from spinfit.report.page import Plot
 
@@ -21,7 +22,7 @@ def style() -> AbstractContextManager[None]:
     return mpl.rc_context(
         {
             "axes.grid": True,
-            "axes.prop_cycle": mpl.rcsetup.cycler(color=COLORS),
+            "axes.prop_cycle": cycler(color=COLORS),
             "axes.spines.right": False,
             "axes.spines.top": False,
             "figure.constrained_layout.use": True,

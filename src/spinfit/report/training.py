@@ -26,7 +26,7 @@ def build(run: RunFolder) -> Page:
             sections.append(Section("Learning", [_curves(result), _final_returns(result)]))
         best = result["ranking"][0]["action"]
         finished = next(cell["seeds"] for cell in result["cells"] if cell["action"] == best)
-        call = f"{run.path.name!r}, seed={config['seeds'].index(finished[0])}, action={best!r}"
+        call = f"{str(run.path)!r}, seed={config['seeds'].index(finished[0])}, action={best!r}"
         lines = f"policy = spinfit.load_policy({call})\naction = policy(observation)"
         sections.append(Section("Use the policy", [Code(lines)]))
     sections.append(Section("Set-up", [Text(_inputs(config)), _settings(config)]))
@@ -41,7 +41,7 @@ def build(run: RunFolder) -> Page:
 
 
 def bootstrap_band(curves: np.ndarray) -> np.ndarray:
-    """Return the 95% percentile bootstrap interval ``[2, points]`` of ``[seeds, points]``'s mean."""
+    """Return the 95% bootstrap interval ``[2, points]`` of the mean of ``[seeds, points]``."""
     seeds = len(curves)
     counts = np.random.default_rng(0).multinomial(seeds, np.full(seeds, 1 / seeds), _RESAMPLES)
     return np.percentile(counts @ curves / seeds, [2.5, 97.5], axis=0)
