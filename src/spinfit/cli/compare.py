@@ -19,7 +19,8 @@ def main(
 
     Args:
         env: A built-in (rotation), FILE.py:FACTORY or MODULE:FACTORY.
-        actions: Any of {delta,global}-{tangent,euler,quat,matrix,6d}, or `all` (else the paper's 4).
+        actions: {delta,global}-{tangent,euler,quat,matrix,6d}, or `all`. If not given, the four
+            of the published robot benchmarks.
         seeds: How many seeds to train for each action.
     """
     from spinfit.actions import ACTION_NAMES
