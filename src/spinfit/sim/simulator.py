@@ -52,7 +52,7 @@ class Layout:
 
     def difference(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
         """Return ``end`` less ``start``, the short way round for angles and orientations."""
-        shape = np.broadcast_shapes(start.shape, end.shape)[:-1]
+        shape = np.broadcast_shapes(start.shape[:-1], end.shape[:-1])
         result = np.empty((*shape, self.freedoms))
         for channel in self.channels:
             first, second = (x[..., self.values[channel.name]] for x in (start, end))
