@@ -46,6 +46,8 @@ def identify(
     for name, value in (("effort", effort), ("window", window)):
         if value is not None and not 0 < value < np.inf:
             raise SpinfitError(f"{name} must be above zero, not {value}")
+    # The workspace may name channels that are not logged, and a fit has no use for them.
+    spec = spec.model_copy(update={"experiment": None})
     system, rng = System(spec, threads=threads), np.random.default_rng(seed)
     space, data = system.space, prepare(system, logs)
     belief = Prior(space, prior)
