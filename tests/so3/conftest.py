@@ -1,5 +1,13 @@
+import functools
+
+import jax
 import numpy as np
 import pytest
+
+
+@functools.cache
+def jax_gradient(function):
+    return jax.jit(jax.grad(lambda *inputs: function(*inputs).sum()))
 
 
 class Library:
@@ -19,9 +27,7 @@ class Library:
         """The gradient of the function's sum with respect to its first input."""
         first, *rest = map(self.array, inputs)
         if self.name == "jax":
-            import jax
-
-            return np.asarray(jax.jit(jax.grad(lambda x: function(x, *rest).sum()))(first))
+            return np.asarray(jax_gradient(function)(first, *rest))
         function(first.requires_grad_(), *rest).sum().backward()
         return first.grad.numpy()
 

@@ -121,7 +121,7 @@ def test_float32_is_accurate_at_0_and_pi(library):
 
 
 def everything(rotvec, other):
-    """A smooth number that passes through every function; the half angles are small and unequal."""
+    """A smooth number that passes through every function."""
     q = so3.normalize(so3.exp(rotvec))
     between = so3.slerp(so3.from_euler(so3.to_euler(q, "ZYX"), "ZYX"), other, 0.3)
     stepped = so3.step_toward(so3.from_6d(so3.to_6d(between)), so3.inverse(other), 0.4)

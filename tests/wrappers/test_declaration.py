@@ -21,7 +21,7 @@ def test_an_undeclared_env_has_no_slots(arm):
 
 
 def test_wrappers_that_leave_the_rotations_alone_keep_the_declaration(env):
-    outer = wrappers.RecordEpisodeStatistics(wrappers.DtypeObservation(env, np.float32))
+    outer = wrappers.RecordEpisodeStatistics(wrappers.TimeLimit(env, 5))
     outer = wrappers.RescaleAction(outer, np.float32(-1), np.float32(1))
     for candidate in (outer, SyncVectorEnv([lambda: outer])):
         assert declared_slots(candidate) == (

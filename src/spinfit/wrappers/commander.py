@@ -21,7 +21,7 @@ HOST_ARRAYS = (np.ndarray, list, tuple)
 
 _ROUNDING = 1e-5
 """A command that exceeds its bounds by less than this share of their size is simply clipped."""
-_HALVINGS = 12
+_HALVINGS = 14
 _FLOAT_OPS = float_ops()
 _MOST_NOISE = 0.3
 """How far a number of a noisy quaternion or matrix may be from that of a true one."""
@@ -85,7 +85,7 @@ class Commander:
         # Start and end in the controlled frame, whose axes are those of the bounds.
         start = so3.exp([-part for part in self.native.offset])
         reach = angle * self._fraction_inside(so3.compose(turns, start), start).min()
-        if reach < angle * 0.999:
+        if reach < angle * 0.995:
             raise SpinfitError(
                 f"the env's action bounds and scale allow a turn of only {reach:.3g} rad a step "
                 f"about some axis, but max_angle is {self.action.max_angle:.3g}. Lower max_angle, "

@@ -73,8 +73,11 @@ class Evidence:
         loosest = np.flatnonzero(free <= 1.05 * free.min() + 1e-6)[-1]
         return Fit(native, min(float(held.min()), 1.0), float(gain[loosest]))
 
-    def best(self, declared: NativeRotation) -> Fit:
-        """Return the convention that explains most for the fewest changes to ``declared``."""
+    def best(self, declared: NativeRotation, believed: NativeRotation) -> Fit:
+        """Return the convention that explains most for the fewest changes to ``declared``.
+
+        The search starts from the better of that and ``believed``.
+        """
 
         def cost(fit: Fit) -> float:
             # A new size of scale counts for more than a new sign, as lag can mimic it.
@@ -82,7 +85,7 @@ class Evidence:
             count = len(changes(declared, fit.native)) + resized / 4
             return (fit.unexplained + _NEGLIGIBLE_SHARE) * _CHANGE_COST**count
 
-        fits = {declared: self.fit(declared)}
+        fits = {native: self.fit(native) for native in (declared, believed)}
         searched = None
         while (centre := min(fits.values(), key=cost).native) != searched:
             if cost(fits[centre]) <= _CHANGE_COST * _NEGLIGIBLE_SHARE:

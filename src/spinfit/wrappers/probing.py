@@ -76,7 +76,7 @@ def probe(
         declared = believed = wrapper.translator.natives
         for _ in range(_ROUNDS):
             evidence = trial.run(believed, steps)
-            best = [one.best(native) for one, native in zip(evidence, declared, strict=True)]
+            best = list(map(Evidence.best, evidence, declared, believed))
             previous, believed = believed, [fit.native for fit in best]
             if believed == previous:
                 break
