@@ -34,7 +34,7 @@ class Translator:
 
     def __init__(self, env: AnyEnv, action: RotationAction | str, native: Natives) -> None:
         self.action = action if isinstance(action, RotationAction) else RotationAction(action)
-        natives = list(native) if isinstance(native, list | tuple) else [native]
+        natives: list[Any] = list(native) if isinstance(native, list | tuple) else [native]
         if not natives or not all(isinstance(one, NativeRotation) for one in natives):
             raise SpinfitError(f"expected a NativeRotation or a list of them, not {native!r}.")
         self.natives: list[NativeRotation] = sorted(natives, key=lambda one: one.start)

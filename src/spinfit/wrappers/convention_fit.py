@@ -147,12 +147,12 @@ def _rivals(native: NativeRotation) -> Iterator[NativeRotation]:
     """Conventions of the same size, with one mistake or a pair that is often made together."""
     yield from _modes(native)
     for name in _same_size(native.encoding):
-        yield from _modes(replace(native, encoding=name, **_composed(native, name)))
+        yield from _modes(_with_encoding(native, name))
     for name in _same_size(native.orientation.encoding):
         reread = replace(native, orientation=replace(native.orientation, encoding=name))
         yield from _modes(reread)
         if native.encoding == native.orientation.encoding:
-            yield from _modes(replace(reread, encoding=name, **_composed(native, name)))
+            yield from _modes(_with_encoding(reread, name))
     if ENCODINGS[native.encoding].bounds:
         for signs in itertools.product((1, -1), repeat=3):
             flipped = [sign * scale for sign, scale in zip(signs, native.scales, strict=True)]
@@ -162,9 +162,10 @@ def _rivals(native: NativeRotation) -> Iterator[NativeRotation]:
         yield replace(shifted, frame="body") if native.frame == "world" else shifted
 
 
-def _composed(native: NativeRotation, encoding: str) -> dict[str, str]:
+def _with_encoding(native: NativeRotation, encoding: str) -> NativeRotation:
     """Only Euler angles can be added, so another encoding needs another frame."""
-    return {"frame": "body"} if native.frame == "angles" and "euler" not in encoding else {}
+    frame = "body" if native.frame == "angles" and "euler" not in encoding else native.frame
+    return replace(native, encoding=encoding, frame=frame)
 
 
 def _modes(native: NativeRotation) -> Iterator[NativeRotation]:

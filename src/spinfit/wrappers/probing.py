@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import gymnasium
 import numpy as np
@@ -100,7 +101,7 @@ class _Trial:
         self._action = RotationAction(
             max_angle=min(wrapper.translator.action.max_angle, _LARGEST_STEP)
         )
-        self._steps: list[tuple[list, np.ndarray, list, int]] = []
+        self._steps: list[tuple[Any, ...]] = []  # sensed before, action, sensed after, episode
         self._episode = 0
 
     def run(self, natives: list[NativeRotation], steps: int) -> list[Evidence]:
@@ -165,7 +166,7 @@ class _Trial:
                 yield from [turn] * WINDOW + [-turn] * WINDOW
 
 
-def _tilt(q: np.ndarray) -> np.ndarray:
+def _tilt(q: so3.Array) -> so3.Array:
     return so3.distance(q, [0.0, 0.0, 0.0, 1.0])
 
 
