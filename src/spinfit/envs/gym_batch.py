@@ -12,7 +12,7 @@ from spinfit.envs.gym_goals import GoalScorer
 from spinfit.envs.gym_spaces import check_finite, field_shapes, flat_copy, make_spec
 from spinfit.errors import SpinfitError
 from spinfit.learn.protocols import ACHIEVED, DESIRED, Observation, Step, Transition
-from spinfit.wrappers import declared_slots
+from spinfit.wrappers.declaration import declared_slots, find_attribute
 
 # An env with no time limit would otherwise make evaluation run for ever.
 _LONGEST_UNLIMITED_EPISODE = 20_000
@@ -196,7 +196,7 @@ def _row(infos: Mapping[str, Any], index: int) -> dict[str, Any]:
 
 
 def _find(env: Any, name: str) -> Any:
-    """Return an attribute of the outermost wrapper that has it, or of a vector env's first env."""
-    while env is not None and not hasattr(env, name):
-        env = env.envs[0] if hasattr(env, "envs") else getattr(env, "env", None)
-    return getattr(env, name, None)
+    try:
+        return find_attribute(env, name)
+    except AttributeError:
+        return None

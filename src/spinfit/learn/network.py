@@ -26,6 +26,6 @@ def forward(layers: Layers, inputs: Array, activation: str) -> Array:
     xp = array_namespace(inputs)
     for weight, bias in layers[:-1]:
         inputs = inputs @ weight + bias
-        inputs = xp.tanh(inputs) if activation == "tanh" else xp.where(inputs > 0, inputs, 0.0)
+        inputs = xp.tanh(inputs) if activation == "tanh" else inputs * (inputs > 0)
     weight, bias = layers[-1]
     return inputs @ weight + bias
