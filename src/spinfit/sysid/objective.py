@@ -128,10 +128,14 @@ class Objective:
         smooth = np.append(~self.system.space.binary, np.ones(len(self._loose), bool))
         second = (above + below) * smooth[:, None]
         curvature = second @ np.concatenate([slopes, second], axis=-2).swapaxes(-1, -2)
-        outside = np.maximum(self._low - centre, centre - self._high) / self._length
-        violation = np.where(failed, np.inf, outside.max(axis=(-1, -2, -3), initial=0.0))
+        violation = np.where(failed, np.inf, self.outside(centre[..., 0, :, :]))
         fisher = slopes @ slopes.swapaxes(-1, -2)
         return Evidence(fisher, curvature, violation)
+
+    def outside(self, rows: np.ndarray) -> np.ndarray:
+        """Return how far trajectories ``(..., T, D)`` stray from the workspace, ``(...)``."""
+        beyond = np.maximum(self._low - rows, rows - self._high) / self._length
+        return beyond.max(axis=(-1, -2), initial=0.0)
 
     def covariance(self, evidence: Evidence) -> np.ndarray:
         """Return the parameters' predicted covariance in the unit cube, ``(..., P, P)``.
