@@ -171,7 +171,7 @@ def shove(slider):
 
 @pytest.fixture(scope="session")
 def assert_recovers():
-    """Asserts that each truth is identified, within ``share`` of its range and near its interval."""
+    """Asserts that each truth is found to ``share`` of its range, and is near its interval."""
 
     def check(result, share=0.05, **truth):
         for name, value in truth.items():

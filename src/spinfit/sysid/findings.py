@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from spinfit.sysid.fit import Fit
+from spinfit.sysid.fit import TANGLED, Fit
 from spinfit.sysid.posterior import Spread
 from spinfit.sysid.prior import UNIFORM_PRECISION
 from spinfit.sysid.results import Finding
@@ -34,7 +34,7 @@ def judge(fit: Fit, spread: Spread) -> tuple[np.ndarray, list[Finding]]:
         & (deviation > _NEGLIGIBLE)
     )
     # Known well if the others were given, and badly since they are not.
-    tangled = unknown & (np.diag(precision) * deviation**2 > 3.5) & ~spread.inert
+    tangled = unknown & (np.diag(precision) * deviation**2 > TANGLED) & ~spread.inert
     findings = []
     for group in _groups(correlation, tangled, unknown & ~spread.inert):
         tangled[group] = True

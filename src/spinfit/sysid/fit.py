@@ -9,6 +9,9 @@ from spinfit.sysid.linearize import Linear
 from spinfit.sysid.noise import NoiseModel
 from spinfit.sysid.problem import Point, Problem
 
+TANGLED = 3.5
+"""A parameter whose variance would fall this many times, were the others known, is on a ridge."""
+
 
 @dataclass(frozen=True)
 class Fit:

@@ -1,34 +1,35 @@
 """The whole search: choose the windows, search globally, refine, and lengthen the windows."""
 
-import copy
 import dataclasses
 from collections.abc import Callable
 
 import numpy as np
 
 from spinfit.errors import SpinfitError
+from spinfit.sysid import jaggedness
 from spinfit.sysid.fit import Fit
 from spinfit.sysid.global_fit import search_globally
-from spinfit.sysid.linearize import jaggedness
 from spinfit.sysid.prior import UNIFORM_PRECISION, Prior
 from spinfit.sysid.problem import Point, Problem
 from spinfit.sysid.recording import Data
-from spinfit.sysid.refine import refine_jagged, refine_smooth
+from spinfit.sysid.refine import onto_ridge, refine_jagged, refine_smooth
 from spinfit.sysid.results import Progress
 from spinfit.sysid.segments import WHOLE, Segment, cut, merge
 from spinfit.sysid.starts import StartFinder
 from spinfit.sysid.surface import refine_surface, surface_terms
 from spinfit.sysid.system import System
 
-_RUNS = 2_000
-_MOST_STEPS, _FEWEST_RUNS = 45_000_000, 150
+# The budget is counted in runs, each one simulation of all the logs, and in simulator steps.
+_RUNS, _FEWEST_RUNS, _MOST_STEPS = 2_000, 150, 45_000_000
 _GLOBAL_SHARE = 0.3
-_LENGTHENINGS = 2
-_SMOOTH, _CHAOTIC = 0.06, 0.15  # in jaggedness
-_MANY = 16  # segments, for their mean distance to be smooth and their disagreement measurable
-_TRIAL_RUNS, _DOMINANT_ERROR = 240, 10.0
-_RIDGE_LENGTH, _RIDGE_HOLD = 0.12, 0.015  # of the ranges
+_SMOOTH_SEARCH = 1_500_000  # steps: on a smooth loss, refinement does the rest far more cheaply
+_TRIAL_RUNS = 240
 _SURFACE_RUNS = 12  # for each coefficient of the surface
+_RETRY_SHARE = 0.4
+_ASTRAY, _DOMINANT_ERROR = 5.0, 10.0  # in the noise model's inflation
+_MANY = 16  # segments, for their mean distance to be smooth and their disagreement measurable
+_SHORT_LOG_STEPS = 2_500
+_LENGTHENINGS, _LENGTHENING = 2, 4
 
 
 class Fitter:
@@ -55,21 +56,37 @@ class Fitter:
 
     def fit(self, fixed: dict[int, float]) -> Fit:
         """Return the best fit with the ``fixed`` parameters held at those places."""
-        problem = self._problem(self._guess, fixed)
-        unit = search_globally(
-            problem, self._search, _GLOBAL_SHARE * self._budget, self._rng, self._tick("searching")
-        )
+        fit = self._attempt(fixed)
+        astray = fit.noise.inflation > _ASTRAY
+        if astray and self._system.steps < _RETRY_SHARE * self._budget:
+            # Either the model is wrong or the search was unlucky. A second one tells which.
+            again = self._attempt(fixed)
+            return again if again.noise.inflation < fit.noise.inflation / 1.5 else fit
+        return fit
+
+    def _attempt(self, fixed: dict[int, float]) -> Fit:
+        problem = self._problem(self._segments, self._guess, fixed)
+        budget = _GLOBAL_SHARE * self._budget
+        if budget > _SMOOTH_SEARCH and self._is_smooth(problem):
+            budget = _SMOOTH_SEARCH
+        unit = search_globally(problem, self._search, budget, self._rng, self._tick("searching"))
         binary = np.flatnonzero(self._system.space.binary).tolist()
         fixed = {index: float(unit[index] >= 0.5) for index in binary} | fixed
         unit[list(fixed)] = list(fixed.values())
         # What the first rows hide was simulated with a guess; now there is a better one.
-        problem = self._problem(problem.values(unit), fixed)
+        problem = self._problem(self._segments, problem.values(unit), fixed)
         fit = self._refine(problem, problem.at(unit))
         return fit if self._window else self._lengthen(fit)
 
-    def _problem(self, values: np.ndarray, fixed: dict[int, float]) -> Problem:
-        starts = StartFinder(self._system, self._data, values).find(self._segments)
-        return Problem(self._system, self._prior, self._data, self._segments, starts, fixed)
+    def _problem(
+        self, segments: list[Segment], values: np.ndarray, fixed: dict[int, float]
+    ) -> Problem:
+        starts = StartFinder(self._system, self._data, values).find(segments)
+        return Problem(self._system, self._prior, self._data, segments, starts, fixed)
+
+    def _is_smooth(self, problem: Problem) -> bool:
+        anywhere = self._prior.sample(jaggedness.LINES, self._rng)
+        return jaggedness.along_lines(problem, anywhere, self._rng) < jaggedness.SMOOTH
 
     def _cut(self) -> list[Segment]:
         """The less a row shows of the state, the longer a window needs to be to reveal it."""
@@ -83,71 +100,58 @@ class Fitter:
         finder = StartFinder(system, self._data, self._guess)
         shown = finder.shown(segments[0], system.simulator.start).mean()
         window = 0.25 if shown == 1 else 0.5 if shown >= 0.5 else WHOLE
-        return cut(recordings, window, WHOLE, system.longest_delay)
+        segments = cut(recordings, window, WHOLE, system.longest_delay)
+        # Restarts tame smooth chaos in a short log too. They only disturb a contact event.
+        short = cut(recordings, window, 1.5 * window, system.longest_delay)
+        if len(short) > len(segments) and self._is_smooth(self._problem(short, self._guess, {})):
+            return short
+        return segments
 
     def _refine(self, problem: Problem, point: Point) -> Fit:
         """Pick the local method that suits the loss around ``point``, and run it."""
         tick, rng = self._tick("refining"), self._rng
         budget = max((1 - _GLOBAL_SHARE) * self._budget, self._budget - self._system.steps)
-        jumps = jaggedness(problem, point.unit, rng)
-        if jumps < _SMOOTH:
+        jumps, smooth = jaggedness.along_lines(problem, point.unit, rng), jaggedness.SMOOTH
+        if jumps < smooth and jaggedness.in_derivatives(problem, point.unit, rng) < smooth:
             return refine_smooth(problem, point, tick)
-        runs = budget / problem.steps.sum()
+        run, terms = problem.steps.sum(), surface_terms(problem.size)
         if (
-            jumps > _CHAOTIC
+            jumps > jaggedness.CHAOTIC
             and len(problem.segments) >= _MANY
-            and runs > 3 * surface_terms(problem.size)
+            and budget > 3 * terms * run
         ):
             few = problem.only(problem.batch(4 * problem.steps.mean(), rng))
             trial = refine_jagged(few, few.at(point.unit), _TRIAL_RUNS * few.steps.sum(), rng, tick)
             if trial.noise.inflation > _DOMINANT_ERROR:
-                budget = min(
-                    budget, _SURFACE_RUNS * surface_terms(problem.size) * problem.steps.sum()
-                )
+                budget = min(budget, _SURFACE_RUNS * terms * run)
                 return refine_surface(problem, point.unit, budget, rng, tick)
-        return self._onto_ridge(refine_jagged(problem, point, budget, rng, tick))
-
-    def _onto_ridge(self, fit: Fit) -> Fit:
-        """An ensemble as long as a curved ridge centres beside it. Hold the estimate's place
-        along the ridge, and fit across it again."""
-        problem, unit = fit.problem, fit.point.unit
-        precision = (
-            fit.information + problem.prior.precision + UNIFORM_PRECISION * np.eye(len(unit))
-        )
-        values, axes = np.linalg.eigh(precision)
-        along = axes[:, values < 1 / _RIDGE_LENGTH**2]
-        if not along.size or (np.diag(precision) * np.diag(np.linalg.inv(precision))).max() < 3.5:
-            return fit
-        held = copy.copy(problem.prior)
-        held.mean, held.precision = unit, held.precision + along @ along.T / _RIDGE_HOLD**2
-        budget = _TRIAL_RUNS * problem.steps.sum()
-        across = refine_jagged(
-            dataclasses.replace(problem, prior=held),
-            fit.point,
-            min(budget, _GLOBAL_SHARE * self._budget),
-            self._rng,
-            self._tick("refining"),
-        )
-        return dataclasses.replace(fit, point=across.point)
+        fit = refine_jagged(problem, point, budget, rng, tick)
+        return onto_ridge(fit, min(_TRIAL_RUNS * run, budget / 2), rng, tick)
 
     def _lengthen(self, fit: Fit) -> Fit:
         """Longer windows hold more information, for as long as the model can follow them."""
+        best, tick = fit, self._tick("refining")
+        # Outliers can spoil a short window and not a long one, so a short log always gets a try.
+        cheap = fit.problem.steps.sum() < _SHORT_LOG_STEPS
         for _ in range(_LENGTHENINGS):
-            old = fit.problem
+            old, recordings = fit.problem, self._data.recordings
             segments, heads = merge(
-                self._data.recordings, old.segments, 4, old.system.longest_delay
+                recordings, old.segments, _LENGTHENING, old.system.longest_delay
             )
-            if not fit.noise.explained or len(segments) == len(old.segments):
+            if not (cheap or fit.noise.explained) or len(segments) == len(old.segments):
                 break
-            problem = dataclasses.replace(
-                old, segments=segments, starts=[old.starts[k] for k in heads]
+            starts = [old.starts[index] for index in heads]
+            problem = dataclasses.replace(old, segments=segments, starts=starts)
+            point = Point(fit.point.unit, [fit.point.offsets[index] for index in heads])
+            # The estimate is already close, where even chaos is smooth if short windows were.
+            fit = (
+                refine_smooth(problem, point, tick)
+                if fit.tangents
+                else self._refine(problem, point)
             )
-            point = Point(fit.point.unit, [fit.point.offsets[k] for k in heads])
-            longer = self._refine(problem, point)
-            if not longer.noise.explained or _volume(longer) > _volume(fit):
-                break
-            fit = longer
-        return fit
+            if fit.noise.explained and _volume(fit) < _volume(best):
+                best = fit
+        return best
 
     def _tick(self, stage: str) -> Callable[[], None]:
         def tick() -> None:

@@ -9,8 +9,6 @@ from spinfit.sysid.truncated import BoxGaussian
 
 _STEP = 1e-3  # of a parameter's range
 _START_STEP = 1e-2  # of a start's scale
-_PROBE_STEP = 0.01
-_PROBE_STEPS = 5_000
 
 
 @dataclass(frozen=True)
@@ -39,29 +37,6 @@ class Cloud:
     covariance: np.ndarray
     follow: list[np.ndarray]
     own: list[np.ndarray]
-
-
-def jaggedness(problem: Problem, unit: np.ndarray, rng: np.random.Generator) -> float:
-    """Return how much the motion jumps about as the parameters change, as it does under impacts.
-
-    It is the size of fourth differences over first differences: near 0 along a smooth curve,
-    and near 1 in chaos.
-    """
-    lines, stencil = 4, np.array([1, -4, 6, -4, 1]) / np.sqrt(70)
-    directions = rng.choice([-1.0, 1.0], (lines, 1, problem.size)) * ~problem.system.space.binary
-    directions *= rng.uniform(0.5, 1.0, directions.shape)
-    reach = 2 * _PROBE_STEP
-    points = np.clip(unit, reach, 1 - reach) + np.linspace(-reach, reach, 5)[:, None] * directions
-    rest = problem.at(unit).offsets
-    offsets = {index: rest[index] for index in problem.batch(_PROBE_STEPS, rng)}
-    jumps, trends = np.zeros(lines), np.zeros(lines)
-    for _, residuals, failed in problem.residuals(points.reshape(-1, problem.size), offsets):
-        if failed.any():
-            return 1.0
-        along = np.nan_to_num(residuals / problem.data.noise).reshape(lines, 5, -1)
-        jumps += ((stencil @ along) ** 2).sum(axis=1)
-        trends += ((along[:, -1] - along[:, 0]) ** 2).sum(axis=1) / 16
-    return float(np.sqrt(np.median(jumps / (trends + 1.0))))
 
 
 def differentiate(problem: Problem, point: Point) -> list[Linear]:

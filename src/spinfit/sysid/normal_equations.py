@@ -17,6 +17,7 @@ PULL = 3.0
 """A slight preference for the uncalibrated value, which decides only what the data leave open."""
 _CORRECTION_DAMPING = 1e3
 _MOST_SPURIOUS = 0.5  # information from errors in the slopes, where the ensemble's own is 1
+_PLAUSIBLE_SURPRISE = 1.5
 _TAIL = 3.0  # degrees of freedom of the Student prior on a start's offsets
 
 
@@ -57,13 +58,14 @@ class SegmentTerm:
         on_start += self._start_precision * offsets
         return cost, on_unit + on_start @ self.follow, -on_start @ self.own
 
-    def unexplained(self, change: np.ndarray) -> np.ndarray:
-        """Return the residual left after the best move for ``change``, less the scatter's share."""
+    def unexplained(self, change: np.ndarray) -> tuple[np.ndarray, float]:
+        """Return the residual left after the best move for ``change``, less the scatter's share,
+        and the squared size of that share in the scatter's own deviations."""
         model = self._model
         move = np.concatenate([change, self.start_step + self.follow @ change])
         left = model.residual.ravel() + move @ model.slopes
         shares = self._inverse @ (self._scatter @ (np.nan_to_num(left) * self._weights))
-        return (left - shares @ model.scatter).reshape(model.residual.shape)
+        return (left - shares @ model.scatter).reshape(model.residual.shape), float(shares @ shares)
 
     def _weigh(self, weights: np.ndarray) -> None:
         """A few runs cannot span chaotic scatter. Where they fail to predict each other, rows
@@ -146,7 +148,15 @@ class NormalEquations:
         root = axes * np.sqrt(values)
         whitened = np.linalg.solve(root, np.linalg.solve(root, self.precision - spurious).T)
         values, axes = np.linalg.eigh(whitened)
-        return (root @ axes * np.maximum(values, 0.0)) @ (root @ axes).T
+        values = np.maximum(values, 0.0) / max(1.0, self.surprise() / _PLAUSIBLE_SURPRISE)
+        return (root @ axes * values) @ (root @ axes).T
+
+    def surprise(self) -> float:
+        """Return how many times further, in variance, the log lies from the best plane than the
+        ensemble's own members do. Much above 1, the ensemble is in the wrong place."""
+        change = self.solve().unit - self.point.unit
+        used = sum(term.unexplained(change)[1] for term in self.terms)
+        return used / (self.noise_floor + 3 * len(self.terms))
 
     def cloud(self) -> Cloud:
         """Return the Gaussian that approximates the posterior."""

@@ -105,13 +105,13 @@ class Problem:
         That leaves the logarithm of the mean distance: it needs no noise level, weighs channels
         in any units fairly, and lets no single row count for much.
         """
-        counts = self._counts(chosen)
+        counts = self.counts(chosen)
         used = counts > 0
         return np.log(distances.sum(axis=-2)[..., used] / counts[used]) @ counts[used]
 
     def misfit_slopes(self, distances: np.ndarray, chosen: Sequence[int]) -> np.ndarray:
         """Return the change in :meth:`misfit` for a unit of distance in each channel."""
-        return self._counts(chosen) / np.maximum(distances.sum(axis=-2), 1e-300)
+        return self.counts(chosen) / np.maximum(distances.sum(axis=-2), 1e-300)
 
     def known(self, index: int) -> np.ndarray:
         """Return which residuals of a segment exist, ``(rows, freedoms)``."""
@@ -142,7 +142,7 @@ class Problem:
         layout = self.system.observed
         return array @ layout.spread(np.eye(len(layout.channels))).T
 
-    def _counts(self, chosen: Sequence[int]) -> np.ndarray:
+    def counts(self, chosen: Sequence[int]) -> np.ndarray:
         """Return each channel's weight: its count of numbers, scaled up to all the segments."""
         counts = self._by_channel(np.sum([self._known[k].sum(axis=0) for k in chosen], axis=0))
         # Near the optimum a softened distance grows half as fast as a Gaussian's log falls.

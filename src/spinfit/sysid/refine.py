@@ -1,14 +1,16 @@
 """Local refinement: Levenberg-Marquardt where motion is smooth, its ensemble form where not."""
 
+import copy
 import dataclasses
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from spinfit.sysid.fit import Fit
+from spinfit.sysid.fit import TANGLED, Fit
 from spinfit.sysid.linearize import Cloud, Linear, differentiate, regress
 from spinfit.sysid.noise import NoiseModel, fit_noise
 from spinfit.sysid.normal_equations import NormalEquations
+from spinfit.sysid.prior import UNIFORM_PRECISION
 from spinfit.sysid.problem import Point, Problem
 
 _MOST_SMOOTH_ROUNDS = 30
@@ -18,6 +20,7 @@ _MEMORY = 0.1  # the share of its variance that an ensemble keeps, so that it ca
 _FIRST_SPREAD, _WIDEST_SPREAD = 0.1, 0.3
 _FEWEST_SPARE, _MOST_SPARE = 10, 64
 _ROUNDS = 8
+_RIDGE_LENGTH, _RIDGE_HOLD = 0.12, 0.015  # of the ranges
 
 
 def refine_smooth(problem: Problem, point: Point, tick: Callable[[], None]) -> Fit:
@@ -90,6 +93,21 @@ def refine_jagged(
     return _finish(problem, point, models, noise, equations)
 
 
+def onto_ridge(fit: Fit, budget: float, rng: np.random.Generator, tick: Callable[[], None]) -> Fit:
+    """An ensemble as long as a curved ridge centres beside it. So where there is a ridge, hold
+    the estimate's place along it, and fit across it again."""
+    problem, prior = fit.problem, fit.problem.prior
+    precision = fit.information + prior.precision + UNIFORM_PRECISION * np.eye(problem.size)
+    values, axes = np.linalg.eigh(precision)
+    along = axes[:, values < 1 / _RIDGE_LENGTH**2]
+    if not along.size or (np.diag(precision) * np.diag(np.linalg.inv(precision))).max() < TANGLED:
+        return fit
+    held = copy.copy(prior)
+    held.mean, held.precision = fit.point.unit, prior.precision + along @ along.T / _RIDGE_HOLD**2
+    across = refine_jagged(dataclasses.replace(problem, prior=held), fit.point, budget, rng, tick)
+    return dataclasses.replace(fit, point=across.point)
+
+
 def _finish(
     problem: Problem,
     point: Point,
@@ -125,7 +143,7 @@ def _weigh(
     for _ in range(4 if any(len(model.scatter) for model in models) else 0):
         change = equations.solve().unit - point.unit
         before = noise
-        left = [term.unexplained(change) for term in equations.terms]
+        left = [term.unexplained(change)[0] for term in equations.terms]
         noise = fit_noise(layout, left, least, [term.kept for term in equations.terms])
         equations = NormalEquations(problem, point, models, noise.weights)
         if np.allclose(noise.effective, before.effective, rtol=0.15, atol=0):

@@ -3,14 +3,14 @@
 import numpy as np
 
 from spinfit.errors import SpinfitError
-from spinfit.sim.simulator import Channel
+from spinfit.sim.simulator import Channel, Layout
 from spinfit.sysid.schedule import Schedule
 from spinfit.sysid.system import System
 
 # How far off a hand-placed object is, and the speed that covers as much in a tenth of a second.
 _TYPICAL = {"m": 0.01, "rad": 0.1, "m/s": 0.1, "rad/s": 1.0, "m/s^2": 1.0, "rad/s^2": 10.0}
 SETTLING_TIME = 0.25
-_FORGOTTEN = 0.35
+FORGOTTEN = 0.35
 
 
 def typical(channel: Channel) -> float:
@@ -22,6 +22,11 @@ def state_scale(system: System) -> np.ndarray:
     """Return :func:`typical` for each freedom of the state."""
     layout = system.simulator.state
     return layout.spread([typical(channel) for channel in layout.channels])
+
+
+def positions(layout: Layout) -> np.ndarray:
+    """Return which freedoms are lengths or angles."""
+    return layout.spread([channel.unit in ("m", "rad") for channel in layout.channels])
 
 
 def stated_spread(system: System) -> np.ndarray:
@@ -41,22 +46,22 @@ def start_spread(system: System) -> np.ndarray:
     if system.spec.start.spread:
         return np.nan_to_num(stated_spread(system))
     simulator = system.simulator
-    layout = simulator.state
-    positions = layout.spread([channel.unit in ("m", "rad") for channel in layout.channels])
-    spread = state_scale(system) * positions
+    spread = state_scale(system) * positions(simulator.state)
     at_rest = Schedule(np.zeros(1), np.zeros(1), simulator.rest_controls[None])
     values = system.space.from_unit(np.full(len(system.space), 0.5))
     # A nudge this small tips nothing over.
-    return spread * ~forgotten(system, values, simulator.start, at_rest, 0.2 * spread)
+    trace = traces(system, values, simulator.start, at_rest, 0.2 * spread)
+    return spread * ~(np.linalg.norm(trace, axis=1) < FORGOTTEN)
 
 
-def forgotten(
+def traces(
     system: System, values: np.ndarray, start: np.ndarray, schedule: Schedule, nudge: np.ndarray
 ) -> np.ndarray:
-    """Return which freedoms of ``start`` leave no trace of a ``nudge`` a moment later.
+    """Return what is left, a moment later, of a ``nudge`` to each freedom of ``start``.
 
-    The height of a body on a table does not, nor does a servo's position. A freedom whose
-    ``nudge`` is zero is not tried.
+    Entry ``[i, j]`` is the change in freedom j over the nudge to i, both in typical scales. Next
+    to nothing is left for the height of a body on a table, or for a servo's position. A freedom
+    whose ``nudge`` is zero is not tried, and its row is infinite.
     """
     layout, scale = system.simulator.state, state_scale(system)
     tried = np.flatnonzero(nudge)
@@ -65,7 +70,7 @@ def forgotten(
     ends = system.propagate(
         np.tile(values, (len(starts), 1)), starts, schedule.frozen(), SETTLING_TIME
     )
-    trace = np.linalg.norm(layout.difference(ends[0], ends[1:]) / scale, axis=-1)
-    result = np.zeros(len(nudge), bool)
-    result[tried] = trace.reshape(2, -1).max(axis=0) < _FORGOTTEN * (nudge / scale)[tried]
+    left = np.abs(layout.difference(ends[0], ends[1:]) / scale).reshape(2, len(tried), len(nudge))
+    result = np.full((len(nudge), len(nudge)), np.inf)
+    result[tried] = left.max(axis=0) / (nudge / scale)[tried, None]
     return result

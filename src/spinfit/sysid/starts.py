@@ -7,7 +7,14 @@ import numpy as np
 from scipy.special import chdtri
 
 from spinfit.sysid.recording import Data
-from spinfit.sysid.scales import SETTLING_TIME, forgotten, state_scale, stated_spread
+from spinfit.sysid.scales import (
+    FORGOTTEN,
+    SETTLING_TIME,
+    positions,
+    state_scale,
+    stated_spread,
+    traces,
+)
 from spinfit.sysid.schedule import Schedule
 from spinfit.sysid.segments import Segment
 from spinfit.sysid.system import System
@@ -78,27 +85,41 @@ class StartFinder:
         state, width = self._from_one_row(segment, guess)
         shown = width < 0.3 * _FREE * self._scale
         scale = np.where(shown, np.maximum(self._scale, 3 * width), self._scale)
-        moving = not opening
+        moved = ~shown & (not opening)
         if not shown.all() and self._weights.any():
-            rows = max(3, int(np.searchsorted(segment.schedule.time, _GLIMPSE + 3e-6)))
-            schedule, measured = segment.schedule.head(rows), segment.measured[:rows]
-            still, _, still_misfit = self._match(schedule, measured, state, shown)
-            everything = np.ones_like(shown)
-            freed, freed_width, misfit = self._match(schedule, measured, still, everything)
-            # A log is taken to open as the model does, unless its first rows say otherwise.
-            moving |= bool(still_misfit - misfit > chdtri((~shown).sum(), 1e-4))
-            state = freed if moving else still
-            if moving:
-                revealed = ~shown & (freed_width < 0.3 * _FREE * self._scale)
-                scale[revealed] = np.maximum(scale, 3 * freed_width)[revealed]
-                width = np.minimum(width, freed_width)
-        if not moving:
-            stated = stated_spread(self._system) / np.sqrt(3)
-            scale = np.where(shown | np.isnan(stated), scale, stated)
-            state, pinned = self._pin(segment, state, np.minimum(width, scale), shown)
+            state, moved, glimpsed = self._from_first_rows(segment, state, shown, moved)
+            revealed = moved & (glimpsed < 0.3 * _FREE * self._scale)
+            scale[revealed] = np.maximum(scale, 3 * glimpsed)[revealed]
+            width[revealed] = glimpsed[revealed]
+        if opening:
+            assumed, stated = ~shown & ~moved, stated_spread(self._system) / np.sqrt(3)
+            scale = np.where(assumed & ~np.isnan(stated), stated, scale)
+            state, pinned = self._pin(segment, state, np.minimum(width, scale), shown, assumed)
             scale[pinned] = 0.0
         loose = np.flatnonzero(scale)
         return Start(state, loose, scale[loose], np.minimum(1.0, width[loose] / scale[loose]))
+
+    def _from_first_rows(
+        self, segment: Segment, state: np.ndarray, shown: np.ndarray, moved: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the state that moves as the first rows do, the hidden freedoms that had to be
+        moved for that (those in ``moved`` may be anyway), and the uncertainty of each freedom.
+
+        A log is taken to open as the model does, except where its first rows say otherwise.
+        """
+        rows = max(3, int(np.searchsorted(segment.schedule.time, _GLIMPSE + 3e-6)))
+        schedule, measured = segment.schedule.head(rows), segment.measured[:rows]
+        still, width, still_misfit = self._match(schedule, measured, state, shown | moved)
+        if (shown | moved).all():
+            return still, moved, width
+        freed, freed_width, misfit = self._match(schedule, measured, still, np.ones_like(shown))
+        if still_misfit - misfit < chdtri((~shown).sum(), 1e-4):
+            return still, moved, width
+        moved = ~shown & (np.abs(self._state.difference(still, freed)) > 2.5 * freed_width)
+        sparing, width, sparing_misfit = self._match(schedule, measured, still, shown | moved)
+        if sparing_misfit - misfit < chdtri((~shown).sum(), 1e-4):
+            return sparing, moved, width
+        return freed, ~shown, freed_width
 
     def _from_one_row(self, segment: Segment, guess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the state that shows the first values of each channel, and its uncertainty."""
@@ -158,7 +179,12 @@ class StartFinder:
         return self._state.displace(state, offset @ axes), width, misfit
 
     def _pin(
-        self, segment: Segment, state: np.ndarray, width: np.ndarray, shown: np.ndarray
+        self,
+        segment: Segment,
+        state: np.ndarray,
+        width: np.ndarray,
+        shown: np.ndarray,
+        assumed: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray]:
         """Fix the freedoms that the physics sets, such as the height of a body on a table.
 
@@ -170,18 +196,26 @@ class StartFinder:
         )[0]
         if np.isnan(settled).any():
             return state, np.zeros_like(shown)
-        offset = layout.difference(settled, state)
-        agrees = np.abs(offset) < 4.5 * width
-        supported = np.zeros_like(shown)
-        for own in layout.tangents.values():
-            supported[own] = len(agrees[own]) == 3 and (agrees | ~shown)[own].all()
-        supported &= shown
-        if not (supported | ~shown).any():
+        spatial = layout.spread([channel.freedoms == 3 for channel in layout.channels])
+        offset = layout.difference(state, settled)
+        supported = shown & spatial & (np.abs(offset) < 4.5 * width)
+        if not (supported | assumed).any():
             return state, supported
-        resting = state.copy()
+        nudge = np.minimum(width, 0.2 * self._scale) * (supported | assumed)
+        trace = traces(
+            self._system, values, self._rest(state, settled, supported), segment.schedule, nudge
+        )
+        supported &= np.diag(trace) < FORGOTTEN
+        # A body that slides on a surface chatters, which leaves a trace of any nudge elsewhere.
+        own_trace = spatial & positions(layout) & supported.any()
+        left = np.where(own_trace, np.diag(trace), np.linalg.norm(trace, axis=1))
+        return self._rest(state, settled, supported), supported | (assumed & (left < FORGOTTEN))
+
+    def _rest(self, state: np.ndarray, settled: np.ndarray, freedoms: np.ndarray) -> np.ndarray:
+        """Return ``state`` with these freedoms as they are in ``settled``."""
+        layout, result = self._state, state.copy()
+        moved = layout.displace(settled, layout.difference(settled, state) * ~freedoms)
         for name, own in layout.tangents.items():
-            if supported[own].any():
-                resting[layout.values[name]] = settled[layout.values[name]]
-        nudge = np.minimum(width, 0.2 * self._scale) * (supported | ~shown)
-        pinned = forgotten(self._system, values, resting, segment.schedule, nudge)
-        return layout.displace(resting, layout.difference(resting, state) * ~pinned), pinned
+            if freedoms[own].any():
+                result[layout.values[name]] = moved[layout.values[name]]
+        return result

@@ -24,15 +24,18 @@ def surface_terms(size: int) -> int:
 
 
 class Bowl:
-    """A quadratic through ``losses`` at ``points``, weighted toward the lowest of them."""
+    """A quadratic through ``losses`` at ``points``, weighted toward the lowest of them.
 
-    def __init__(self, points: np.ndarray, losses: np.ndarray) -> None:
+    It spans at least ``least_depth`` of loss, since a narrower one would follow a few runs' kinks.
+    """
+
+    def __init__(self, points: np.ndarray, losses: np.ndarray, least_depth: float) -> None:
         size, order = points.shape[1], np.argsort(losses)
         self.centre = points[order[:5]].mean(axis=0)
         self._pairs = np.triu_indices(size)
         heights = losses - losses.min()
         near = order[: min(len(order) // 2, 2 * surface_terms(size))]
-        depth = max(heights[near[-1]], 1e-9)
+        depth = max(heights[near[-1]], least_depth)
         weights = 1 / (1 + heights / depth) ** 2
         offsets = points - self.centre
         products = offsets[:, self._pairs[0]] * offsets[:, self._pairs[1]]
@@ -89,6 +92,7 @@ def refine_surface(
             np.empty((0, size)),
             np.empty((0, len(chosen), len(problem.system.observed.channels))),
         )
+        one_segment = problem.counts(chosen).sum() / len(chosen)
         while runs > 0:
             tick()
             new = np.vstack([where.centre, where.sample(count - 1, rng)])
@@ -96,7 +100,7 @@ def refine_surface(
             distances = np.concatenate([distances, problem.distances(new, offsets)])
             losses = problem.misfit(distances, chosen) + problem.prior.penalty(points)
             worst = np.nan_to_num(losses, posinf=-1e300).max()
-            bowl = Bowl(points, losses := np.minimum(losses, worst))
+            bowl = Bowl(points, losses := np.minimum(losses, worst), one_segment)
             where = bowl.around(bowl.descend(bowl.centre, bowl.gradient(losses, bowl.centre)))
             runs, count = runs - count, max(8, 2 * size + 2)
     # Half of a point's luck is taken as real, since the loss has detail that a quadratic lacks.
