@@ -5,6 +5,8 @@ loss, finite differences long enough to stride over contact jitter, and restarts
 points. For the rod, the start pose is fitted too and the centre of mass is made editable.
 """
 
+import contextlib
+import io
 import itertools
 import time
 from collections.abc import Callable, Sequence
@@ -12,6 +14,7 @@ from typing import Any
 
 import mujoco
 import numpy as np
+from absl import logging
 from mujoco import sysid
 from scipy.optimize import OptimizeResult
 from scipy.spatial.transform import Rotation
@@ -20,6 +23,8 @@ from sysid_trials import Outcome
 from spinfit.sim.fields import load_model, resolve
 from spinfit.sysid import Log, Spec
 from spinfit.sysid.system import System
+
+logging.set_verbosity(logging.ERROR)
 
 ROD_RESTARTS = 6
 STEPS = (0.03, 0.01, 0.003)  # finite differences, as fractions of a range, from coarse to fine
@@ -60,10 +65,11 @@ class Peer:
         """Descend from ``x``. Residuals beyond ``scale`` count in proportion, not squared."""
         for step in STEPS:
             self.parameters.update_from_vector(x)
-            _, result = sysid.optimize(
-                self.parameters, self.residual, "scipy_parallel_fd", verbose=False, max_iters=12,
-                diff_step=step / 1.5, loss="soft_l1", f_scale=scale, ftol=1e-3,
-            )  # fmt: skip
+            with contextlib.redirect_stdout(io.StringIO()):
+                _, result = sysid.optimize(
+                    self.parameters, self.residual, "scipy_parallel_fd", max_iters=25,
+                    diff_step=step / 1.5, loss="soft_l1", f_scale=scale, ftol=1e-3,
+                )  # fmt: skip
             x = result.x
             if stop():
                 break

@@ -95,7 +95,8 @@ def observed_channel(model: mujoco.MjModel, name: str) -> tuple[Channel, np.ndar
 
 def state_channels(model: mujoco.MjModel) -> tuple[list[Channel], np.ndarray]:
     """Return the named parts of the state, and their columns in ``[qpos, qvel, act]``."""
-    positions, velocities = [], []
+    positions: list[Channel] = []
+    velocities: list[Channel] = []
     for joint in range(model.njnt):
         for channel in _joint_channels(model, joint):
             (velocities if channel.unit.endswith("/s") else positions).append(channel)

@@ -147,7 +147,7 @@ def _instrument(
 
 
 def _control_names(model: mujoco.MjModel) -> tuple[str, ...]:
-    names = []
+    names: list[str] = []
     for actuator, inputs in enumerate(model.actuator_ctrlnum):
         name = model.actuator(actuator).name or f"actuator{actuator}"
         names += [name] if inputs == 1 else [f"{name}[{index}]" for index in range(inputs)]

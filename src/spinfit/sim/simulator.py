@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from spinfit import so3
 
@@ -46,8 +47,8 @@ class Layout:
             self.size += channel.size
             self.freedoms += channel.freedoms
 
-    def spread(self, per_channel: Sequence[float] | np.ndarray) -> np.ndarray:
-        """Repeat one number a channel, ``(..., C)``, over its freedoms."""
+    def spread(self, per_channel: ArrayLike) -> np.ndarray:
+        """Repeat one value a channel, ``(..., C)``, over its freedoms."""
         return np.repeat(per_channel, [channel.freedoms for channel in self.channels], axis=-1)
 
     def difference(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:

@@ -115,10 +115,14 @@ def _mismatch(fit: Fit) -> list[Finding]:
 def _left_out(fit: Fit) -> list[Finding]:
     data = fit.problem.data
     findings = []
+    system = fit.problem.system
+    if idle := tuple(n for n in system.simulator.controls if n not in system.spec.log.controls):
+        message = f"The spec gives no column for {_listed(idle)}, so the model's default was held."
+        findings.append(Finding("data", message))
     if data.missing:
         values = "value was" if data.missing == 1 else "values were"
         findings.append(Finding("data", f"{data.missing} missing {values} left out."))
-    rows = sum(len(own.time) for own in data.recordings) * len(fit.problem.system.observed.channels)
+    rows = sum(len(own.time) for own in data.recordings) * len(system.observed.channels)
     # Where the model is wrong, its worst rows are its own errors and not the sensor's.
     if outliers := data.spikes + fit.noise.outliers * fit.noise.explained:
         message = f"Outliers were given little or no weight: {outliers} of {rows} readings."

@@ -59,7 +59,9 @@ def spread_of(fit: Fit, rng: np.random.Generator) -> Spread:
     tails = [np.quantile(own, [0.025, 0.975], axis=0) for own in (straight, samples)]
     ends = np.vstack([*tails, np.where(fit.problem.system.space.binary, samples[0], unit)])
     precision += np.diag(gradient**2)
-    return Spread(samples, ends.min(axis=0), ends.max(axis=0), precision, inert, sides.any(axis=0))
+    return Spread(
+        samples, ends.min(axis=0), ends.max(axis=0), precision, inert, sides[0] | sides[1]
+    )
 
 
 def _sandwich(fit: Fit) -> np.ndarray:

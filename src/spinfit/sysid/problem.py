@@ -125,7 +125,7 @@ class Problem:
 
     def only(self, chosen: Sequence[int]) -> "Problem":
         """Return the problem of the ``chosen`` segments alone."""
-        segments, starts = ([own[k] for k in chosen] for own in (self.segments, self.starts))
+        segments, starts = [self.segments[k] for k in chosen], [self.starts[k] for k in chosen]
         return dataclasses.replace(self, segments=segments, starts=starts)
 
     @functools.cached_property

@@ -283,7 +283,7 @@ def _flatten(table: Any, leaves: typing.Container[str] = ()) -> Any:
     """Rejoin ``body.rod.pos``, which TOML splits into tables when it is typed without quotes."""
     if not isinstance(table, dict):
         return table
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         if isinstance(value, dict) and value and not _is_leaf(value, leaves):
             flat |= {f"{key}.{name}": leaf for name, leaf in _flatten(value, leaves).items()}
