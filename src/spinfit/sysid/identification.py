@@ -1,10 +1,12 @@
 """Fit a spec's parameters to logs."""
 
+import contextlib
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy.special import softmax
+from threadpoolctl import threadpool_limits
 
 from spinfit.errors import SpinfitError, check_name
 from spinfit.sysid.findings import judge
@@ -23,6 +25,14 @@ from spinfit.sysid.validation import curves, held_out_errors, held_out_rows
 _PLAUSIBLE = 0.025
 
 
+@contextlib.contextmanager
+def _one_blas_thread() -> Iterator[None]:
+    """The matrices are small, and idle BLAS threads spin on the cores that the simulator needs."""
+    with threadpool_limits(1, "blas"):
+        yield
+
+
+@_one_blas_thread()
 def identify(
     spec: Spec,
     logs: Sequence[Log],

@@ -37,7 +37,9 @@ def refine_smooth(problem: Problem, point: Point, tick: Callable[[], None]) -> F
             further, corrected = equations.try_points(corrected[:2])
             costs = np.append(costs, further)
         point = candidates[int(np.argmin(costs))]
-        if not current > costs.min() + _NEGLIGIBLE_GAIN:
+        # A wrong model on a long log gains a little for ever, by sliding along its ridges.
+        patience = 1 if noise.explained else max(1, min(len(models) / 20, 6))
+        if not current > costs.min() + patience * _NEGLIGIBLE_GAIN:
             break
     return dataclasses.replace(_finish(problem, point, models, noise, equations), tangents=models)
 
