@@ -13,6 +13,11 @@ COMMANDS = {
     "init": "Write a starter spec for a MuJoCo model",
     "design": "Plan the most informative experiment",
     "identify": "Fit a model's parameters to logs",
+    "explore": "Train a closed-loop exploration policy",
+    "collect": "Run an exploration policy once on a robot",
+    "act": "Plan a task's action against a fit, and run it",
+    "asid": "Explore, identify and act, beside the baselines",
+    "replay": "Render a trial of asid as a video",
     "eval": "Score a run's policies on new episodes",
     "report": "Write a run's report.html again",
 }

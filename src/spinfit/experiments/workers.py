@@ -83,6 +83,21 @@ def run_jobs(
             pool.shutdown(kill_workers=bool(running))
 
 
+def run_all(
+    function: Callable[[Job, Report], Result],
+    jobs: Sequence[Job],
+    progress: Callable[[int, float], None] | None = None,
+    workers: int | None = None,
+) -> list[Result]:
+    """Return the results of :func:`run_jobs` in order, for jobs that are all needed."""
+    results: dict[int, Result] = {}
+    for index, result in run_jobs(function, jobs, progress, workers):
+        if isinstance(result, Failure):
+            raise SpinfitError(result.message)
+        results[index] = result
+    return [results[index] for index in range(len(jobs))]
+
+
 def _start_worker(reports: Any) -> loky.ProcessPoolExecutor:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "spinfit", "jax")
     defaults = {

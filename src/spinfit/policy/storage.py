@@ -24,6 +24,8 @@ def load_policy(path: str | os.PathLike[str], seed: int = 0, action: str | None 
             policy's ``action`` says which that is.
     """
     run = RunFolder.open(path)
+    if run.job in ("explore", "asid"):
+        return read_policy(run, "policy")
     if "seeds" not in run.config or "actions" not in run.config:
         raise SpinfitError(f"{run.path} is a run of `{run.job}`, which has no task policy.")
     seeds = run.config["seeds"]

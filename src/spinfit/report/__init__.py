@@ -14,6 +14,10 @@ _BUILDERS = {
     "compare": "spinfit.report.training",
     "design": "spinfit.report.design",
     "identify": "spinfit.report.identify",
+    "explore": "spinfit.report.explore",
+    "collect": "spinfit.report.collect",
+    "act": "spinfit.report.act",
+    "asid": "spinfit.report.asid",
     "eval": "spinfit.report.evaluation",
 }
 

@@ -75,6 +75,18 @@ def panels(rows: int, columns: int, row_height: float = 1.75) -> tuple[Figure, l
     return figure, grid.tolist()
 
 
+def grid(count: int) -> tuple[Figure, list[Axes]]:
+    """Return ``count`` panels against time, in two columns."""
+    columns = 1 if count == 1 else 2
+    figure, rows = panels(math.ceil(count / columns), columns, 2.1)
+    cells = [axes for row in rows for axes in row]
+    for axes in cells[count:]:
+        axes.remove()
+    for axes in cells[:count][-columns:]:
+        axes.set_xlabel("time (s)")
+    return figure, cells[:count]
+
+
 def title(axes: Axes, name: str, unit: str = "") -> None:
     """Name a panel."""
     label = shortened(name, 48) + (f" ({unit})" if unit else "")

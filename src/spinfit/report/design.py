@@ -1,15 +1,12 @@
 """The report of ``design``: the controls, and what running them is expected to teach."""
 
-import math
 import shlex
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from spinfit.report.calibration import counted, model_name, notices, number, panels, thinned, title
+from spinfit.report.calibration import counted, grid, model_name, notices, number, thinned, title
 from spinfit.report.page import Block, Code, Notice, Page, Plot, Section, Table, Text
 from spinfit.report.plots import COLORS, style, to_plot
 from spinfit.runs import RunFolder
@@ -106,22 +103,11 @@ def _next_steps(run: RunFolder) -> list[Block]:
     ]
 
 
-def _grid(count: int) -> tuple[Figure, list[Axes]]:
-    columns = 1 if count == 1 else 2
-    figure, grid = panels(math.ceil(count / columns), columns, 2.1)
-    cells = [axes for row in grid for axes in row]
-    for axes in cells[count:]:
-        axes.remove()
-    for axes in cells[:count][-columns:]:
-        axes.set_xlabel("time (s)")
-    return figure, cells[:count]
-
-
 def _controls(run: RunFolder, result: Mapping[str, Any], curves: Mapping[str, np.ndarray]) -> Plot:
     limits = (run.config["spec"]["experiment"] or {}).get("controls", {})
     moving = [name for name in result["controls"] if np.ptp(curves[f"control/{name}"]) > 0]
     shown = (moving or result["controls"])[:_MOST_CONTROLS]
-    figure, cells = _grid(len(shown))
+    figure, cells = grid(len(shown))
     rows = thinned(len(curves["time"]))
     for axes, name in zip(cells, shown, strict=True):
         axes.step(curves["time"][rows], curves[f"control/{name}"][rows], where="post")
@@ -138,7 +124,7 @@ def _controls(run: RunFolder, result: Mapping[str, Any], curves: Mapping[str, np
 
 def _predicted(result: Mapping[str, Any], curves: Mapping[str, np.ndarray]) -> Plot:
     shown = list(result["units"])[:_MOST_CHANNELS]
-    figure, cells = _grid(len(shown))
+    figure, cells = grid(len(shown))
     rows = thinned(len(curves["time"]))
     for axes, name in zip(cells, shown, strict=True):
         draws = curves[f"predicted/{name}"][:, rows]

@@ -42,20 +42,20 @@ from spinfit.sim.simulator import Channel, Layout, Rollout
 Arrays = dict[str, np.ndarray]
 
 
-def load_simulator(address: str) -> Any:
+def load_simulator(address: str, kind: str = "simulator") -> Any:
     """Return the object at ``file.py:name`` or ``module:name``."""
     source, _, name = address.rpartition(":")
     if not source:
-        raise SpinfitError(f"simulator {address!r} must have the form file.py:name or module:name")
+        raise SpinfitError(f"{kind} {address!r} must have the form file.py:name or module:name")
     if source.endswith(".py"):
         if not Path(source).is_file():
-            raise SpinfitError(f"there is no simulator file {source}")
+            raise SpinfitError(f"there is no {kind} file {source}")
         names = runpy.run_path(source)
     else:
         try:
             names = vars(importlib.import_module(source))
         except ModuleNotFoundError as error:
-            raise SpinfitError(f"cannot import the simulator's module: {error}") from error
+            raise SpinfitError(f"cannot import the {kind}'s module: {error}") from error
     check_name(f"name in {source}", name, [name for name in names if not name.startswith("__")])
     return names[name]
 

@@ -34,6 +34,7 @@ class Arms:
         self._reach = float(model.body("tool").pos[2]) - FLANGE
         self._has_gripper = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_ACTUATOR, "grip") >= 0
         self._qpos, self._ctrl, self._mass = map(self.batch.bind, ("qpos", "ctrl", "M"))
+        self._bias, self._weight = map(self.batch.bind, ("qfrc_bias", "qfrc_gravcomp"))
         self._goal, self._setpoint, self._velocity = np.zeros((3, count, 7))
 
     def reset(
@@ -83,7 +84,7 @@ class Arms:
         # Slowing all joints alike keeps the tool on its line.
         velocity /= np.maximum(np.abs(velocity / MAX_SPEED).max(-1, keepdims=True), 1)
         self._goal += velocity * count * step
-        if width is not None:
+        if width is not None and self._has_gripper:
             self._ctrl[:, 21] = width
 
         blended = np.minimum(np.arange(count + 1) * step / min(_BLEND, count * step), 1)[:, None]
@@ -97,7 +98,8 @@ class Arms:
         controls[..., 0:21:3] = angles[:, :-1]
         # The servos' damping is integrated implicitly, so it acts on the speed after the step.
         controls[..., 1:21:3] = speeds[:, 1:]
-        controls[..., 2:21:3] = (blended[1:] - blended[:-1]) / step * (change @ inertia)
+        coriolis = self._bias[:, None, :7] - self._weight[:, None, :7]
+        controls[..., 2:21:3] = (blended[1:] - blended[:-1]) / step * (change @ inertia) + coriolis
         self.batch.rollout(count, controls, record=())
         self._setpoint, self._velocity = angles[:, -1], velocity
 

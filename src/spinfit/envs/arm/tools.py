@@ -44,19 +44,24 @@ def _finger(name: str, side: int) -> str:
 _STEM = """<geom type="cylinder" size="0.012" fromto="0 0 -0.04 0 0 -0.14" contype="0"
                  conaffinity="0" mass="0" rgba="0.2 0.2 0.22 1"/>"""
 
+# A padded face, which does not bounce.
+PADDED = 'solref="0.01 6" solimp="0.99 0.99 0.001"'
+# The second contact bit lets a scene have geoms that meet the tool and not the table.
+_PUSHER = f'{PADDED} priority="3" contype="3" mass="0" rgba="0.85 0.45 0.15 1"'
+
 TOOLS = {
     "peg": Tool(
         0.14,
         0.2,
-        """<geom name="peg" type="capsule" size="0.008" fromto="0 0 0 0 0 -0.13" friction="0.3"
-                 priority="2" mass="0" rgba="0.85 0.45 0.15 1"/>""",
+        f"""<geom name="peg" type="capsule" size="0.008" fromto="0 0 0 0 0 -0.13" friction="0.1"
+                  {_PUSHER}/>""",
     ),
     "paddle": Tool(
         0.14,
         0.3,
         _STEM
-        + """<geom name="paddle" type="box" size="0.07 0.005 0.025" pos="0 0 -0.015"
-                   friction="0.3" priority="2" mass="0" rgba="0.85 0.45 0.15 1"/>""",
+        + f"""<geom name="paddle" type="box" size="0.07 0.005 0.025" pos="0 0 -0.015"
+                    friction="0.1" {_PUSHER}/>""",
     ),
     # The Franka Hand's length, mass, stroke and continuous grip force.
     "gripper": Tool(
