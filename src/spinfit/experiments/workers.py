@@ -107,6 +107,8 @@ def _start_worker(reports: Any) -> loky.ProcessPoolExecutor:
         "JAX_CPU_ENABLE_ASYNC_DISPATCH": "false",
         "JAX_COMPILATION_CACHE_DIR": str(cache),
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0.1",
+        # XLA logs a false alarm about processor features for each program read from the cache.
+        "TF_CPP_MIN_LOG_LEVEL": "3",
         # Workers share a GPU, where JAX would give the first most of the memory.
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
     }
