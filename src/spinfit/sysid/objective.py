@@ -28,7 +28,7 @@ FINE_STEP = 0.01
 """The finite difference where the motion is smooth."""
 _START_STEP = 0.05  # of the start's spread: about as well as a log's first rows place it
 _CHAOS_DISCOUNT = 1 / 80  # makes predictions match the intervals of fits to pushed objects
-_SMOOTH = 0.2
+_VISIBLE = 0.1
 _UNKNOWN_NOISE = 0.1  # of a channel's typical scale: 1 mm, 0.01 rad
 
 
@@ -158,12 +158,13 @@ class Objective:
             fisher = fisher / (1 + _CHAOS_DISCOUNT * chaos[..., None])
         return np.linalg.inv(fisher + self._precision)[..., :size, :size]
 
-    def is_smooth(self, probes: Probes, evidence: Evidence) -> bool:
-        """Whether second differences are small beside first differences, over all scenarios."""
+    def bend(self, probes: Probes, evidence: Evidence) -> np.ndarray:
+        """Return each scenario's second differences over its first, NaN where nothing changes."""
         continuous = np.flatnonzero(~self.system.space.binary)
         first = np.einsum("...ii->...i", evidence.fisher) * probes.steps**2
         second = np.einsum("...ii->...i", np.split(evidence.curvature, 2, axis=-1)[1])
-        return bool(second[..., continuous].sum() <= _SMOOTH**2 * first[..., continuous].sum())
+        first, second = (own[..., continuous].sum(axis=-1) for own in (first, second))
+        return np.sqrt(second / np.where(first > _VISIBLE, first, np.nan))
 
     def score(self, evidence: Evidence) -> np.ndarray:
         """Return each scenario's score, ``(...)``: 1 if it teaches nothing, falling toward 0.

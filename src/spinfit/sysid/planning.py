@@ -1,7 +1,5 @@
 """Plan the most informative experiment, or score one that the user brings."""
 
-import functools
-import operator
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,6 +18,7 @@ from spinfit.sysid.waveforms import Waveforms
 _BUDGET = 5_000_000  # simulator steps
 _FEWEST_TRIALS, _MOST_TRIALS = 200, 2000  # a trial is one candidate in one scenario
 _POPULATION = 12
+_SMOOTH = 0.2
 _SHOWN = 8
 
 
@@ -82,7 +81,12 @@ def design(
         history.append(float(losses.min()))
         means.append(search.mean)
     finalists = np.array([*starters, *means[:: -max(1, len(means) // 6)][:4]])
-    (best,) = schedules(race(finalists, 0.15, keep=1))
+    share = 0.15
+    if spec.experiment and spec.experiment.workspace:
+        # The search ends up at the workspace's edge, where a few scenarios hide a rare excursion.
+        gentler = [waveforms.scaled(finalists[2:4], factor) for factor in (0.85, 0.7, 0.5)]
+        finalists, share = np.concatenate([finalists, *gentler]), 0.5
+    (best,) = schedules(race(finalists, share, keep=1))
     if progress:
         progress("predicting", 0.95)
     return _assess(goal, "design", best, history, seed)
@@ -123,8 +127,9 @@ def _step(
 ) -> float:
     """Return the finite difference that suits these motions."""
     probes = goal.draw(scenarios, rng, FINE_STEP)
-    pooled = functools.reduce(operator.add, _evaluate(goal, probes, schedules))
-    return FINE_STEP if goal.one_step or goal.is_smooth(probes, pooled) else STEP
+    bends = np.concatenate([goal.bend(probes, own) for own in _evaluate(goal, probes, schedules)])
+    smooth = (bends < _SMOOTH).sum() > 2 * (bends >= _SMOOTH).sum()
+    return FINE_STEP if goal.one_step or smooth else STEP
 
 
 def _one_step(system: System, probes: Probes, schedule: Schedule) -> np.ndarray:

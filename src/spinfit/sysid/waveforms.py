@@ -57,6 +57,11 @@ class Waveforms:
         controls[..., self.driven] = np.clip(path, self.low, self.high)
         return controls
 
+    def scaled(self, points: np.ndarray, factor: float) -> np.ndarray:
+        """Return the same motions, ``factor`` times as far from where the controls start."""
+        first = np.tile((self.first - self.low) / (self.high - self.low), self._knots)
+        return first + factor * (points - first)
+
     def random(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Return varied points ``(count, size)``: drifts, walks and swings, slow to fast."""
         shape = (count, 1, len(self.driven))
