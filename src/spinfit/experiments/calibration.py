@@ -14,12 +14,17 @@ PathLike = str | os.PathLike[str]
 EarlierResult = Posterior | RunFolder | PathLike
 
 
+def check_seed(seed: int) -> None:
+    """Raise unless NumPy takes ``seed``."""
+    if seed < 0:
+        raise SpinfitError(f"seed must be at least 0, not {seed}.")
+
+
 def open_inputs(
     spec: Spec | PathLike, prior: EarlierResult | None, seed: int
 ) -> tuple[Spec, Posterior | None, dict[str, Any]]:
     """Return the spec, the prior, and the part of the run's config that describes them."""
-    if seed < 0:
-        raise SpinfitError(f"seed must be at least 0, not {seed}.")
+    check_seed(seed)
     if not isinstance(spec, Spec) and Path(spec).suffix.lower() in (".xml", ".urdf"):
         raise SpinfitError(f"{spec} is a model. `spinfit init` writes the spec that goes here.")
     loaded = spec if isinstance(spec, Spec) else load_spec(Path(spec))

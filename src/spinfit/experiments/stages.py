@@ -11,7 +11,7 @@ from spinfit.asid.act import Planner
 from spinfit.asid.stand_in import StandIn
 from spinfit.asid.system import RealSystem
 from spinfit.errors import SpinfitError, blame_user_code
-from spinfit.experiments.calibration import EarlierResult, PathLike
+from spinfit.experiments.calibration import EarlierResult, PathLike, check_seed
 from spinfit.experiments.explore import open_explore_run
 from spinfit.experiments.posterior import load_posterior
 from spinfit.report import write_report
@@ -45,6 +45,7 @@ def collect(
         overwrite: Replace a run that is already in ``out``.
     """
     RunFolder.check_free(out, overwrite=overwrite)
+    check_seed(seed)
     source = open_explore_run(policy)
     learned = explorer.LearnedExplorer.read(source)
     layout, about = LogSpec(**source.config["spec"]["log"]), source.read_json("result.json")
@@ -100,8 +101,7 @@ def act(
         overwrite: Replace a run that is already in ``out``.
     """
     RunFolder.check_free(out, overwrite=overwrite)
-    if seed < 0:
-        raise SpinfitError(f"seed must be at least 0, not {seed}.")
+    check_seed(seed)
     actor = Planner(task)
     belief = posterior if isinstance(posterior, Posterior) else load_posterior(posterior)
     goal = next(iter(actor.skill.goals)) if goal is None else goal

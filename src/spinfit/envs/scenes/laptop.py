@@ -66,7 +66,8 @@ LAPTOP = Task(
     home=(0.32, 0.0, 0.06),
     objects=_OBJECTS,
     supports=4,
-    budget=6_000_000,
+    budget=7_000_000,
+    caution=100,
     spec=_SPEC,
     goal=_judge,
 )
