@@ -20,11 +20,11 @@ from spinfit.sysid.surface import refine_surface, surface_terms
 from spinfit.sysid.system import System
 
 # The budget is counted in runs, each one simulation of all the logs, and in simulator steps.
-_RUNS, _FEWEST_RUNS, _MOST_STEPS = 2_000, 150, 45_000_000
+_RUNS, _FEWEST_RUNS, _MOST_STEPS = 2_000, 150, 54_000_000
 _GLOBAL_SHARE = 0.3
 _SMOOTH_SEARCH = 1_500_000  # steps: on a smooth loss, refinement does the rest far more cheaply
 _TRIAL_RUNS = 240
-_SURFACE_RUNS = 12  # for each coefficient of the surface
+_SURFACE_RUNS = 14  # for each coefficient of the surface
 _RETRY_SHARE = 0.4
 _ASTRAY, _DOMINANT_ERROR = 5.0, 10.0  # in the noise model's inflation
 _MANY = 16  # segments, for their mean distance to be smooth and their disagreement measurable

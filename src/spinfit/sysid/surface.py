@@ -15,7 +15,9 @@ from spinfit.sysid.problem import Point, Problem
 from spinfit.sysid.truncated import BoxGaussian
 
 _FIRST_SPREAD, _WIDEST_SPREAD = 0.06, 0.15
-_REHEARSAL_SHARE, _REHEARSAL_DATA = 0.15, 0.25  # of the budget, and of the segments
+_MAIN_SHARE = 0.55  # of the budget
+_POLISH_COUNT, _POLISH_SPREAD = 6, 0.45
+_REHEARSAL_SHARE, _REHEARSAL_DATA = 0.13, 0.25  # of the budget, and of the segments
 
 
 def surface_terms(size: int) -> int:
@@ -84,7 +86,7 @@ def refine_surface(
     """
     size, rest, steps = problem.size, problem.at(unit).offsets, problem.steps
     where = BoxGaussian(unit, np.eye(size) / _FIRST_SPREAD**2, np.zeros(size))
-    for share, data in ((_REHEARSAL_SHARE, _REHEARSAL_DATA), (1 - _REHEARSAL_SHARE, 1.0)):
+    for share, data in ((_REHEARSAL_SHARE, _REHEARSAL_DATA), (_MAIN_SHARE, 1.0)):
         chosen = problem.batch(data * steps.sum(), rng)
         offsets = {index: rest[index] for index in chosen}
         runs, count = share * budget / steps[chosen].sum(), 3 * surface_terms(size) // 2
@@ -103,9 +105,17 @@ def refine_surface(
             bowl = Bowl(points, losses := np.minimum(losses, worst), one_segment)
             where = bowl.around(bowl.descend(bowl.centre, bowl.gradient(losses, bowl.centre)))
             runs, count = runs - count, max(8, 2 * size + 2)
-    # Half of a point's luck is taken as real, since the loss has detail that a quadratic lacks.
     best = int(np.argmin(losses + np.maximum(bowl.fitted, losses.min())))
-    point = problem.at(points[best])
+    unit, lowest = points[best], losses[best]
+    # The loss has detail that a quadratic lacks, so the rest of the budget searches it directly.
+    for _ in range(
+        int((1 - _REHEARSAL_SHARE - _MAIN_SHARE) * budget / steps.sum() / _POLISH_COUNT)
+    ):
+        tick()
+        new = unit + _POLISH_SPREAD * (bowl.around(unit).sample(_POLISH_COUNT, rng) - unit)
+        if (found := problem.loss(new, offsets)).min() < lowest:
+            unit, lowest = new[np.argmin(found)], found.min()
+    point = problem.at(unit)
     # Each segment's share of the loss, to first order.
     per_distance = problem.misfit_slopes(distances[best], chosen)
     shares = np.where(np.isfinite(distances), distances, distances[best]) @ per_distance
@@ -119,8 +129,8 @@ def refine_surface(
         lost = (pulls - pulls.mean(axis=0))[gone].sum(axis=0) / (1 - gone.mean())
         return problem.at(bowl.descend(point.unit, -lost))
 
-    found = {k: own[0] for k, own, _ in problem.residuals(point.unit[None], offsets)}
-    noise = fit_noise(problem.system.observed, [found[k] for k in chosen], problem.data.least_noise)
+    left = {k: own[0] for k, own, _ in problem.residuals(point.unit[None], offsets)}
+    noise = fit_noise(problem.system.observed, [left[k] for k in chosen], problem.data.least_noise)
     values, axes = np.linalg.eigh(bowl.curvature - problem.prior.precision)
     information = (axes * np.maximum(values, 0.0)) @ axes.T
     return Fit(problem, point, noise, information, pulls, bowl.jitter, without)
