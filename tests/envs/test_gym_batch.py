@@ -144,6 +144,10 @@ class PenaltyLeftOut(Line):
     penalty = 0.25
 
 
+def scaled_by_a_wrapper():
+    return gymnasium.wrappers.TransformReward(Line(), lambda reward: 10 * reward)
+
+
 def relabelled(kind, goals):
     """Walk to the goal, then to the crash, and score those four steps against new goals."""
     env = make_batch(kind, 1)
@@ -158,7 +162,9 @@ def relabelled(kind, goals):
     return env.relabel(batch, np.float32([[goal, 0] for goal in goals]), np.concatenate(infos))
 
 
-@pytest.mark.parametrize("kind", [Line, SaysWhenItEnds, OneGoalAtATime, PenaltyInInfo])
+@pytest.mark.parametrize(
+    "kind", [Line, SaysWhenItEnds, OneGoalAtATime, PenaltyInInfo, PenaltyLeftOut]
+)
 def test_her_on_an_env_that_ends_at_success_recomputes_reward_and_termination(kind):
     reward, terminated = relabelled(kind, [1, 5, 5, 5])
     assert (reward + kind.penalty).tolist() == [0, -1, -1, -1]
@@ -168,4 +174,4 @@ def test_her_on_an_env_that_ends_at_success_recomputes_reward_and_termination(ki
 
 def test_her_refuses_a_compute_reward_that_is_not_the_envs_reward():
     with pytest.raises(SpinfitError, match="her=0"):
-        relabelled(PenaltyLeftOut, [1, 5, 5, 5])
+        relabelled(scaled_by_a_wrapper, [1, 5, 5, 5])

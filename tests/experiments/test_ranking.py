@@ -2,9 +2,14 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from spinfit.experiments.ranking import rank
+from spinfit.experiments import ranking
 from spinfit.report.ranking import verdict
 from spinfit.report.training import bootstrap_band
+
+
+def rank(returns):
+    cells = [{"action": a, "seeds": range(len(r)), "returns": r} for a, r in returns.items()]
+    return ranking.rank(cells)
 
 
 def test_order_intervals_and_ties():
@@ -20,11 +25,11 @@ def test_order_intervals_and_ties():
     assert "over near is not significant" in verdict({"ranking": rows, "optimum": None})
 
 
-def test_two_actions_differ_when_welchs_test_says_so():
+def test_two_actions_differ_when_a_paired_test_says_so():
     rng = np.random.default_rng(0)
     for _ in range(100):
         a, b = rng.normal(0, 1, 4), rng.normal(2, 2, 6)
-        differ = stats.ttest_ind(a, b, equal_var=False).pvalue < 0.05
+        differ = stats.ttest_rel(a, b[:4]).pvalue < 0.05
         assert differ == (not rank({"a": a, "b": b})[0]["tied_with"])
 
 

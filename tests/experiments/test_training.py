@@ -188,11 +188,12 @@ def test_a_diverged_seed_says_so(tmp_path, capsys):
         ("compare rotation --actions delta-quat delta-quat", "each action once"),
         ("compare Pendulum-v1 --actions delta-tangent delta-euler", "nothing to compare"),
         ("train nowhere.py:make", "no file"),
-        ("train no_such_module:make", "No module named"),
+        ("train no_such_module:make", "no module 'no_such_module'"),
         ("train ENV", "name the factory"),
         ("train ENV:maek", "Did you mean 'make'"),
         ("train ENV:make --reward sparse", "its own reward"),
         ("train ENV:raises", "KeyError: 'robot' (<i>env.py, line 14)"),
+        ("train ENV:ignores --max-angle 0.05", "asked for max_angle 0.05 but uses 0.314"),
         ("train ENV:ignores --action global-euler", "must pass on the RotationAction"),
     ],
 )
@@ -218,3 +219,27 @@ def test_a_factory_is_found_in_a_module_of_the_working_directory(tmp_path, monke
     (tmp_path / "lab_envs.py").write_text(FAULTY)
     monkeypatch.chdir(tmp_path)
     assert load_task("lab_envs:make", RotationAction("delta-quat"), None).spec.action_size == 4
+
+
+def test_a_factory_may_choose_options_that_the_user_left_alone():
+    def make(action):
+        return gymnasium.make("spinfit/Rotation-v0", action=action, max_angle=0.2)
+
+    assert load_task(make, RotationAction(), None).action.max_angle == 0.2
+
+
+def test_an_asynchronous_vector_env_from_a_file_in_a_package(tmp_path, capfd):
+    (package := tmp_path / "lab").mkdir()
+    (package / "__init__.py").write_text("NAME = 'Pendulum-v1'")
+    (package / "task.py").write_text(
+        "import gymnasium\nfrom . import NAME\n"
+        "def one():\n    return gymnasium.make(NAME, max_episode_steps=5)\n"
+        "def make(action):\n    return gymnasium.vector.AsyncVectorEnv([one, one])\n"
+    )
+    words = "--algo ppo --steps 1999 --episodes 2 --seeds 2 --workers 1"
+    command = [sys.executable, "-m", "spinfit", "train", package / "task.py:make", *words.split()]
+    subprocess.run([*command, "--out", tmp_path / "run"], check=True)
+    (cell,) = json.loads((tmp_path / "run" / "result.json").read_text())["cells"]
+    assert cell["steps_taken"] == 1998
+    assert cell["curve_steps"] == sorted(set(cell["curve_steps"]))
+    assert capfd.readouterr().err == ""

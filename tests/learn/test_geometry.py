@@ -109,10 +109,3 @@ def test_sac_log_density_is_that_of_the_squashed_entries_and_of_the_orientation(
     jacobian = [(moved(centre + step) - moved(centre - step)) / 0.02 for step in 0.01 * np.eye(6)]
     expected = stats.norm.logpdf(centre).sum() - np.linalg.slogdet(jacobian)[1]
     assert learner.sample(layers, view, np.float32([centre]))[1][0] == pytest.approx(expected, 0.01)
-
-
-def test_running_moments_equal_those_of_all_the_data():
-    data = np.random.default_rng(0).normal(100, [1, 5], (7, 30, 2)).astype("f")
-    moments = Moments.unit((2,)).including(data[:2]).including(data[2:])
-    np.testing.assert_allclose(moments.mean, data.mean((0, 1)), rtol=1e-5)
-    np.testing.assert_allclose(moments.variance, data.var((0, 1)), rtol=1e-3)

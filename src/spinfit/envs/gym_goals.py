@@ -45,15 +45,17 @@ class GoalScorer:
         if not real.any():
             return reward, terminated
         achieved, goal, infos = batch.next_observation[ACHIEVED][real], goal[real], infos[real]
-        old_goal = batch.next_observation[DESIRED][real]
+        old_goal = batch.observation[DESIRED][real]
         self._calls += 1
         # Checks thin out as the run goes on, so they see every stage of it at almost no cost.
-        if self._calls.bit_count() == 1:
+        if checking := self._calls.bit_count() == 1:
             for function in filter(None, (self._reward, self._terminated)):
                 function.check_batching(achieved, goal, infos)
-            _check_reward(self._reward(achieved, old_goal, infos), reward[real])
-
-        reward[real] = self._reward(achieved, goal, infos)
+        for_old_goal = self._reward(achieved, old_goal, infos)
+        if checking:
+            _check_reward(for_old_goal, reward[real])
+        # What compute_reward leaves out, such as a cost of acting or of a crash, stays.
+        reward[real] += self._reward(achieved, goal, infos) - for_old_goal
         if not np.isfinite(reward).all():
             raise SpinfitError("the env's compute_reward returned NaN for a goal that it achieved.")
         if self._terminated:
@@ -113,11 +115,16 @@ def _agree(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def _check_reward(recomputed: np.ndarray, given: np.ndarray) -> None:
-    differs = ~_agree(recomputed, given)
-    # A few may differ: goals are stored in float32, and some envs move theirs mid-episode.
-    if differs.mean() > 0.25:
+    """Refuse a reward that is not compute_reward plus other terms, as when a wrapper scales it."""
+    x, y = np.unique([recomputed, given], axis=1)
+    x, y = x - x.mean(), y - y.mean()
+    if _agree(recomputed, given).mean() > 0.75 or x @ x < 1e-12:
+        return
+    slope = (x @ y) / (x @ x)
+    error = np.sqrt(np.mean((y - slope * x) ** 2) / (x @ x))
+    if abs(slope - 1) > 0.5 + 4 * error:
         raise SpinfitError(
-            f"the env's compute_reward gives {recomputed[differs][0]:.4g} for a step that earned "
-            f"{given[differs][0]:.4g}, so HER would learn from the wrong rewards. Make the two "
-            "agree, or turn HER off with --set her=0."
+            f"the env's reward changes by {slope:.2g} for each 1 of its compute_reward, so HER "
+            "would learn from the wrong rewards. Make the two agree, or turn HER off with "
+            "--set her=0."
         )

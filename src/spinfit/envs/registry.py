@@ -5,13 +5,14 @@ import importlib.util
 import inspect
 import sys
 from collections.abc import Callable
+from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import gymnasium
 
-from spinfit.actions import RotationAction
+from spinfit.actions import RotationAction, RotationSlot
 from spinfit.envs.gym_batch import make_batch
 from spinfit.envs.task import BuiltIn, Task
 from spinfit.errors import SpinfitError, blame_user_code, check_name, unknown_name
@@ -60,18 +61,29 @@ def load_task(env: Env, action: RotationAction, reward: str | None) -> Task:
         sample = host_env(1)
         sample.reset(0)
         sample.close()
-    slots = sample.spec.slots
-    if slots and all(slot.action.name != action.name for slot in slots):
-        raise SpinfitError(
-            f"the env was asked for {action.name} but uses {slots[0].action.name}. Its factory "
-            "must pass on the RotationAction that it is given."
-        )
-    return Task(sample.spec, host_env=host_env, fixed_count=sample.fixed_count)
+    used = _action_in_use(action, sample.spec.slots)
+    return Task(sample.spec, used, host_env=host_env, fixed_count=sample.fixed_count)
+
+
+def _action_in_use(asked: RotationAction, slots: tuple[RotationSlot, ...]) -> RotationAction:
+    """A factory may choose the options that the user left at their defaults, and no others."""
+    used = next((slot.action for slot in slots if slot.action.name == asked.name), None)
+    used = used or (slots[0].action if slots else asked)
+    default = asdict(RotationAction()) | {"name": None}
+    for field, value in asdict(asked).items():
+        if value not in (default[field], getattr(used, field)):
+            raise SpinfitError(
+                f"the env was asked for {field} {value} but uses {getattr(used, field)}. Its "
+                "factory must pass on the RotationAction that it is given."
+            )
+    return used
 
 
 def _find_factory(env: str) -> Factory:
     place, _, name = env.rpartition(":")
     if not place:
+        if env.startswith("spinfit/"):
+            raise SpinfitError(f"give a built-in by its own name: {', '.join(BUILT_INS)}.")
         if env in gymnasium.registry:
             return lambda action: gymnasium.make(env)
         if env.startswith("<function"):
@@ -95,6 +107,8 @@ def _find_factory(env: str) -> Factory:
 def _import_module(name: str) -> Any:
     # An installed command, unlike `python -m`, does not look in the working directory.
     sys.path.append(str(Path.cwd()))
+    if importlib.util.find_spec(package := name.partition(".")[0]) is None:
+        raise SpinfitError(f"there is no module {package!r}, installed or in {Path.cwd()}.")
     return importlib.import_module(name)
 
 
@@ -107,10 +121,15 @@ def _import_file(path: Path) -> Any:
 @cache
 def _run_file(path: Path, version: int) -> Any:
     """Run a file once, and again after it has been edited, as happens beside a notebook."""
-    # Not under its own name, which may be that of an installed module.
-    spec = importlib.util.spec_from_file_location(f"spinfit_env_{path.stem}", path)
+    # A file in a package is imported through it, so that its relative imports work.
+    root = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
+    name = ".".join(path.relative_to(root).with_suffix("").parts)
+    sys.path.insert(0, str(root))
+    # Under its own name, processes that the env starts can import it too. That may be taken.
+    if name in sys.modules and getattr(sys.modules[name], "__file__", None) != str(path):
+        name = f"spinfit_env_{path.stem}"
+    spec = importlib.util.spec_from_file_location(name, path)
     assert spec and spec.loader
-    sys.path.insert(0, str(path.parent))
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module

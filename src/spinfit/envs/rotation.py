@@ -99,7 +99,7 @@ class Rotation:
 
 def _task(action: RotationAction, reward: str) -> Task:
     env = Rotation(action, reward)
-    return Task(env.spec, jax_env=env, optimum=env.optimal_return())
+    return Task(env.spec, action, jax_env=env, optimum=env.optimal_return())
 
 
 def _tuned(algo: str, reward: str) -> dict[str, Any]:

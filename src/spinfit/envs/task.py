@@ -14,6 +14,7 @@ class Task:
 
     Attributes:
         spec: What a learner sees.
+        action: The rotation action that the env uses.
         jax_env: The env as pure functions.
         host_env: Makes a batch of this many envs.
         fixed_count: The size of the batch, where the env decides it.
@@ -21,6 +22,7 @@ class Task:
     """
 
     spec: EnvSpec
+    action: RotationAction
     jax_env: JaxEnv | None = None
     host_env: Callable[[int], HostEnv] | None = None
     fixed_count: int | None = None

@@ -95,7 +95,7 @@ def evaluate(
         cell["success"] = [
             None if np.isnan(share := score.success.mean()) else float(share) for score in scored
         ]
-    ranking = rank({cell["action"]: cell["returns"] for cell in cells})
+    ranking = rank(cells)
     result = {"cells": cells, "ranking": ranking, "optimum": result["optimum"] if own else None}
     if out is not None:
         config: dict[str, Any] = {

@@ -10,15 +10,21 @@ from scipy import special
 SIGNIFICANCE = 0.05
 
 
-def rank(returns: Mapping[str, Sequence[float]]) -> list[dict[str, Any]]:
-    """Return a row for each action that has returns, the best first.
+def rank(cells: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """Return a row for each cell of ``result.json`` that has returns, the best first.
 
     ``low`` and ``high`` are the 95% Student interval of the mean over seeds. ``tied_with`` lists
-    the actions that it does not differ from, by Welch's test with Holm's correction over all pairs.
+    the actions that it does not differ from, by a t-test with Holm's correction over all pairs.
+    The test pairs seeds, since a seed scores every action on the same episodes.
     """
-    samples = {name: np.asarray(values) for name, values in returns.items() if len(values)}
+    by_seed = {
+        cell["action"]: dict(zip(cell["seeds"], cell["returns"], strict=True))
+        for cell in cells
+        if cell["seeds"]
+    }
+    samples = {name: np.array(list(returns.values())) for name, returns in by_seed.items()}
     order = sorted(samples, key=lambda name: -samples[name].mean())
-    p_values = {(a, b): _welch(samples[a], samples[b]) for a, b in combinations(order, 2)}
+    p_values = {(a, b): _paired_test(by_seed[a], by_seed[b]) for a, b in combinations(order, 2)}
     different = set()
     for place, pair in enumerate(sorted(p_values, key=p_values.__getitem__)):
         if p_values[pair] > SIGNIFICANCE / (len(p_values) - place):
@@ -44,16 +50,13 @@ def _interval(values: np.ndarray) -> dict[str, float | None]:
     return {"mean": mean, "low": mean - half, "high": mean + half}
 
 
-def _welch(first: np.ndarray, second: np.ndarray) -> float:
+def _paired_test(first: Mapping[int, float], second: Mapping[int, float]) -> float:
     """Return the two-sided p-value. One seed is no evidence."""
-    if min(len(first), len(second)) < 2:
+    gaps = np.array([first[seed] - second[seed] for seed in first if seed in second])
+    if len(gaps) < 2 or gaps.mean() == 0:
         return 1.0
-    gap = abs(first.mean() - second.mean())
-    a, b = _variance_of_mean(first), _variance_of_mean(second)
-    if a + b == 0:
-        return float(gap == 0)
-    freedom = (a + b) ** 2 / (a**2 / (len(first) - 1) + b**2 / (len(second) - 1))
-    return float(2 * special.stdtr(freedom, -gap / (a + b) ** 0.5))
+    error = _variance_of_mean(gaps) ** 0.5
+    return float(2 * special.stdtr(len(gaps) - 1, -abs(gaps.mean()) / error)) if error else 0.0
 
 
 def _variance_of_mean(values: np.ndarray) -> float:

@@ -67,5 +67,5 @@ def train_seed(job: SeedJob, report: Report) -> SeedResult:
             driver = HostDriver(env, evaluation_env, learner, training_rng)
             evaluation = Evaluation(10, min(HOST_EVALUATION_ENVS, job.episodes), job.episodes)
         trained = run_training(driver, evaluation, evaluation_rng, report)
-    policy = Policy(trained.actor, trained.weights, job.action)
+    policy = Policy(trained.actor, trained.weights, task.action)
     return SeedResult(policy, trained.final, trained.curve, time.perf_counter() - started)

@@ -121,7 +121,7 @@ def _run(job: str, env: Env, given: Sequence[str | RotationAction], options: Opt
         "preset": options.preset,
         "seeds": seeds,
         "episodes": episodes,
-        "actions": {action.name: asdict(action) for action in actions},
+        "actions": {name: asdict(task.action) for name, task in tasks.items()},
         "settings": {name: values.model_dump() for name, values in settings.items()},
         "spec": asdict(first.spec),
     }
@@ -229,6 +229,7 @@ def _result(
                 "action": name,
                 "reward": job.reward,
                 "steps": job.settings.steps,
+                "steps_taken": job.settings.rounds * job.settings.round_steps,
                 "seeds": list(done),
                 "returns": [result.final.returns.mean(dtype=float) for result in results],
                 "success": [result.final.success.mean(dtype=float) for result in results],
@@ -237,7 +238,7 @@ def _result(
                 "curves": [result.curve[:, 1] for result in results],
             }
         )
-    ranking = rank({cell["action"]: cell["returns"] for cell in cells})
+    ranking = rank(cells)
     return {"cells": cells, "ranking": ranking, "optimum": optimum, "failures": failures}
 
 

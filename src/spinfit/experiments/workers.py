@@ -4,6 +4,7 @@ Small networks train several times faster in single-threaded processes than on o
 threads. A job that raises, or takes its process down with it, costs no other job its result.
 """
 
+import multiprocessing
 import os
 import signal
 import traceback
@@ -109,6 +110,8 @@ def _start_worker(reports: Any) -> loky.ProcessPoolExecutor:
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0.1",
         # XLA logs a false alarm about processor features for each program read from the cache.
         "TF_CPP_MIN_LOG_LEVEL": "3",
+        # XLA logs a false alarm about the CPU's features whenever it loads from that cache.
+        "TF_CPP_MIN_LOG_LEVEL": "3",
         # Workers share a GPU, where JAX would give the first most of the memory.
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
     }
@@ -121,6 +124,8 @@ def _prepare(reports: Any) -> None:
     _progress_queue = reports
     # Ctrl-C reaches every process in the terminal. The parent answers it and stops the workers.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # An env may start processes too. It cannot use loky's way, and forking JAX is not safe.
+    multiprocessing.set_start_method("spawn", force=True)
 
 
 def _call(function: Callable[[Job, Report], Result], job: Job, index: int) -> Result | Failure:

@@ -1,4 +1,4 @@
-"""Running mean and variance, for NumPy and JAX."""
+"""Running moments that make learning independent of the env's units, for NumPy and JAX."""
 
 from typing import NamedTuple
 
@@ -6,8 +6,8 @@ import numpy as np
 
 from spinfit.learn.protocols import Array
 
-# Keeps an entry that has barely varied so far from being blown up when it first moves.
-_SMALLEST_VARIANCE = 1e-4
+# Below this share of its mean, a deviation is float32 rounding.
+_ROUNDING = 1e-5
 
 
 class Moments(NamedTuple):
@@ -25,14 +25,16 @@ class Moments(NamedTuple):
 
     @property
     def std(self) -> Array:
-        """The standard deviation, kept away from zero."""
-        return (self.variance + _SMALLEST_VARIANCE) ** 0.5
+        """The standard deviation, or 1 for an entry that has never varied."""
+        constant = self.variance <= (_ROUNDING * self.mean) ** 2 + 1e-24
+        return (self.variance + constant) ** 0.5
 
-    def including(self, values: Array) -> "Moments":
-        """Merge in ``values``, whose leading axes count samples (Chan's parallel update)."""
-        axes = tuple(range(values.ndim - self.mean.ndim))
-        count = int(np.prod(values.shape[: len(axes)]))
-        share = count / (self.seen + count)
-        shift = values.mean(axes) - self.mean
-        variance = (1 - share) * (self.variance + share * shift**2) + share * values.var(axes)
+    def including(self, values: Array, weight: Array) -> "Moments":
+        """Merge in ``values``, whose leading axes are those of ``weight`` (Chan's update)."""
+        axes, count = tuple(range(weight.ndim)), weight.sum()
+        weight = (weight / (count + 1e-9)).reshape(*weight.shape, *[1] * self.mean.ndim)
+        mean = (weight * values).sum(axes)
+        spread = (weight * (values - mean) ** 2).sum(axes)
+        share, shift = count / (self.seen + count + 1e-9), mean - self.mean
+        variance = (1 - share) * (self.variance + share * shift**2) + share * spread
         return Moments(self.seen + count, self.mean + share * shift, variance)

@@ -17,6 +17,7 @@ from spinfit.learn.network import Layers, forward, init_layers
 from spinfit.learn.optimizer import Trainable, rate_factor
 from spinfit.learn.protocols import Array, EnvSpec, Observation, Transition
 from spinfit.learn.settings import OffPolicySettings
+from spinfit.learn.value_scale import ValueScale
 
 SettingsT = TypeVar("SettingsT", bound=OffPolicySettings)
 
@@ -29,7 +30,7 @@ class State(NamedTuple):
     target_critics: list[Layers]
     extra: Any
     moments: Moments
-    reward_moments: Moments
+    value_scale: ValueScale
     steps: Array
 
 
@@ -90,7 +91,7 @@ class OffPolicy(ABC, Generic[SettingsT]):
             target_critics=critics,
             extra=extra,
             moments=Moments.unit((features.plain_size,)),
-            reward_moments=Moments.unit(),
+            value_scale=ValueScale(),
             steps=np.zeros((), np.int32),
         )
 
@@ -108,22 +109,28 @@ class OffPolicy(ABC, Generic[SettingsT]):
         view = self.actor.features.view(observation, state.moments)
         action = self.actor(self.actor_weights(state), observation)
         command = self.commands.from_output(view, action)
-        return self.lower_value(state.critics.params, view, command) * _reward_scale(state)
+        value = state.value_scale.moments(self.settings.discount)
+        return value.mean + value.std * self.lower_value(state.critics.params, view, command)
 
     def update(self, state: State, fresh: Transition, replayed: Transition, key: Array) -> State:
         """Take a gradient step on each of the ``[updates, batch]`` replayed batches."""
         settings, features = self.settings, self.actor.features
         if settings.normalize:
+            # Relabelled goals and rewards may spread much wider than the env's own.
+            seen = jax.tree.map(lambda leaf: leaf[0], replayed)
             state = state._replace(
-                moments=state.moments.including(features.plain(fresh.observation)),
-                reward_moments=state.reward_moments.including(fresh.reward),
+                moments=state.moments.including(features.plain(seen.observation), seen.weight),
+                value_scale=state.value_scale.including(seen),
             )
+        # The critics learn (Q - value.mean) / value.std.
+        value = state.value_scale.moments(settings.discount)
+        discount = jnp.where(replayed.terminated, 0, settings.discount)
         view = features.view(replayed.observation, state.moments)
         batches = Batch(
             view=view,
             critic_inputs=self.commands.critic_inputs(view, replayed.action),
-            reward=replayed.reward / _reward_scale(state),
-            discount=jnp.where(replayed.terminated, 0, settings.discount),
+            reward=(replayed.reward - (1 - discount) * value.mean) / value.std,
+            discount=discount,
             next_view=features.view(replayed.next_observation, state.moments),
             weight=replayed.weight,
             noise=jax.random.normal(key, (settings.updates, 2, *replayed.action.shape[1:])),
@@ -163,9 +170,3 @@ class OffPolicy(ABC, Generic[SettingsT]):
 def uniform(noise: Array) -> Array:
     """Turn standard normal noise into uniform noise on [-1, 1]."""
     return jax.lax.erf(noise / np.sqrt(2, dtype=np.float32))
-
-
-def _reward_scale(state: State) -> Array:
-    """Large rewards are scaled down. Small ones stay, since a sparse task may have seen none."""
-    moments = state.reward_moments
-    return jnp.sqrt(jnp.maximum(moments.mean**2 + moments.variance, 1))

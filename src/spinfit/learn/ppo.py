@@ -1,6 +1,7 @@
 """Proximal policy optimisation (Schulman et al., 2017), with generalised advantage estimation."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -16,6 +17,7 @@ from spinfit.learn.network import Layers, forward, init_layers
 from spinfit.learn.optimizer import Trainable, rate_factor
 from spinfit.learn.protocols import Array, EnvSpec, Observation, Transition
 from spinfit.learn.settings import PPOSettings
+from spinfit.learn.value_scale import ValueScale
 
 
 class State(NamedTuple):
@@ -90,17 +92,23 @@ class PPO:
     def update(self, state: State, fresh: Transition, replayed: None, key: Array) -> State:
         """Take several epochs of gradient steps on one rollout."""
         settings, features = self.settings, self.actor.features
+        if settings.normalize:
+            # From a value of 0, the climb to the true level would swamp the moments for good.
+            guess = ValueScale().including(fresh).moments(settings.discount)._replace(seen=0.0)
+            first = partial(jnp.where, state.steps == 0)
+            state = state._replace(return_moments=jax.tree.map(first, guess, state.return_moments))
         values = self.value(state, fresh.observation)
         advantage = self._advantages(fresh, values, self.value(state, fresh.next_observation))
         returns = values + advantage
         if settings.normalize:
-            state = state._replace(return_moments=state.return_moments.including(returns))
+            return_moments = state.return_moments.including(returns, fresh.weight)
+            state = state._replace(return_moments=return_moments)
         view = features.view(fresh.observation, state.moments)
         samples = Samples(
             view,
             fresh.action,
             self._log_probability(state.policy.params, view, fresh.action),
-            (advantage - advantage.mean()) / (advantage.std() + 1e-8),
+            (advantage - advantage.mean()) / (advantage.std() + 1e-6 * state.return_moments.std),
             (returns - state.return_moments.mean) / state.return_moments.std,
             fresh.weight,
         )
@@ -119,7 +127,7 @@ class PPO:
         (policy, critic), _ = jax.lax.scan(learn, networks, self._minibatches(key))
         moments = state.moments
         if settings.normalize:
-            moments = moments.including(features.plain(fresh.observation))
+            moments = moments.including(features.plain(fresh.observation), fresh.weight)
         steps = state.steps + settings.round_steps
         return State(policy, critic, moments, state.return_moments, steps)
 

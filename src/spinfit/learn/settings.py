@@ -123,7 +123,7 @@ SETTINGS: dict[str, type[Settings]] = {"ppo": PPOSettings, "sac": SACSettings, "
 
 
 def make_settings(algo: str, values: Mapping[str, Any]) -> Settings:
-    """Return checked settings, with a round no longer than the run."""
+    """Return checked settings, with rounds shortened if whole ones would waste the budget."""
     check_name("algorithm", algo, SETTINGS)
     for name in values:
         check_name(f"{algo} setting", name, SETTINGS[algo].model_fields)
@@ -134,5 +134,8 @@ def make_settings(algo: str, values: Mapping[str, Any]) -> Settings:
         raise SpinfitError(f"{first['loc'][0]} = {first['input']!r}: {first['msg']}.") from None
     if settings.steps < settings.envs:
         raise SpinfitError(f"{settings.steps} steps are fewer than one for each of the envs.")
-    rollout = min(settings.rollout, settings.steps // settings.envs)
+    each_env = settings.steps // settings.envs
+    rollout = min(settings.rollout, each_env)
+    if each_env % rollout > 0.02 * each_env:
+        rollout = min(range(rollout, rollout // 2, -1), key=lambda length: each_env % length)
     return settings.model_copy(update={"rollout": rollout})

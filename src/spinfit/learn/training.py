@@ -65,7 +65,7 @@ def run_training(
     """Train for the settings' budget. ``rng`` draws the evaluation episodes and nothing else."""
     settings = driver.learner.settings
     final_rng, curve_rng = rng.spawn(2)
-    points = set(np.linspace(0, settings.rounds, evaluation.points + 1).round().astype(int)[:-1])
+    points = set(np.linspace(0, settings.rounds, evaluation.points + 1)[:-1].astype(int))
     stops = points | set(np.linspace(0, settings.rounds, _SLICES + 1).round().astype(int))
     curve, done = [], 0
     for stop in sorted(map(int, stops)):

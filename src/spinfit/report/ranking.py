@@ -10,7 +10,7 @@ Result = Mapping[str, Any]
 
 def number(value: float) -> str:
     """Format a return, whatever its scale."""
-    return f"{value:.2f}" if abs(value) >= 1 or value == 0 else f"{value:.3g}"
+    return f"{value:.2f}" if abs(value) >= 1 else f"{round(value, 9) + 0:.3g}"
 
 
 def ranking_table(result: Result) -> Table:
@@ -35,7 +35,7 @@ def ranking_table(result: Result) -> Table:
     caption = "Mean over seeds of the final policy's return on fresh episodes."
     if len(rows) < 2:
         return Table(header[1:-1], [row[1:-1] for row in rows], caption)
-    caption += " Pairs are compared by Welch's test at 5%, with Holm's correction."
+    caption += " Actions are compared seed by seed, by a t-test at 5%, with Holm's correction."
     return Table(header, rows, caption)
 
 

@@ -33,7 +33,7 @@ def build(run: RunFolder) -> Page:
     facts = [
         config["reward"] and f"{config['reward']} reward",
         f"{config['preset']} preset",
-        f"{result['cells'][0]['steps']:,} steps a seed",
+        f"{result['cells'][0]['steps_taken']:,} steps a seed",
         f"{config['episodes']:,} evaluation episodes a seed",
     ]
     title = f"{config['algo'].upper()} on {PurePath(config['env']).name}"
