@@ -8,6 +8,7 @@ from spinfit.errors import SpinfitError, check_name
 
 # ``spinfit.cli.NAME`` has ``main``, whose signature and docstring are the command's options.
 COMMANDS = {
+    "demo": "Both halves on built-in scenes, on one page",
     "train": "Train a policy with one rotation action",
     "compare": "Rank rotation actions on a task",
     "init": "Write a starter spec for a MuJoCo model",

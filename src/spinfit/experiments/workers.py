@@ -110,8 +110,6 @@ def _start_worker(reports: Any) -> loky.ProcessPoolExecutor:
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0.1",
         # XLA logs a false alarm about processor features for each program read from the cache.
         "TF_CPP_MIN_LOG_LEVEL": "3",
-        # XLA logs a false alarm about the CPU's features whenever it loads from that cache.
-        "TF_CPP_MIN_LOG_LEVEL": "3",
         # Workers share a GPU, where JAX would give the first most of the memory.
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
     }

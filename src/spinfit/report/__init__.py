@@ -10,6 +10,7 @@ from spinfit.runs import RunFolder
 
 # Each job's module has ``build(run) -> Page``.
 _BUILDERS = {
+    "demo": "spinfit.report.demo",
     "train": "spinfit.report.training",
     "compare": "spinfit.report.training",
     "design": "spinfit.report.design",
