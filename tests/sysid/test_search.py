@@ -36,7 +36,7 @@ def test_a_bowl_finds_the_bottom_of_a_stiff_noisy_valley():
     rng = np.random.default_rng(0)
     points = rng.normal([0.5, 0.5], [0.01, 0.1], (80, 2))
     losses = (points - [0.505, 0.45]) ** 2 @ [1e4, 100] + rng.normal(0, 0.05, 80)
-    bowl = Bowl(points, losses)
+    bowl = Bowl(points, losses, least_depth=0.1)
     bottom = bowl.descend(bowl.centre, bowl.gradient(losses, bowl.centre))
     np.testing.assert_allclose(bottom, [0.505, 0.45], rtol=0.01)
 
