@@ -253,3 +253,25 @@ def test_progress_only_rises(pendulum, swing):
 def test_a_log_that_does_not_match_the_spec_is_named(pendulum, swing, change, message):
     with pytest.raises(SpinfitError, match=message):
         identify(pendulum.spec(), [replace(swing(1.0), **change)])
+
+
+@pytest.mark.parametrize("rows", [2, 3, 6])
+def test_a_log_of_a_few_rows_claims_nothing(pendulum, swing, rows):
+    result = identify(pendulum.spec(), [rows_of(swing(), slice(rows))])
+    assert not result.parameters["damping"].identified
+    assert np.isfinite(result.posterior.samples).all()
+
+
+def test_a_sensor_that_is_dead_in_one_log_is_left_out_there(pendulum, swing, assert_recovers):
+    dead = swing(1.0, seed=1, angle=0.5)
+    dead.observed["joint.hinge.vel"][:] = np.nan
+    assert_recovers(identify(pendulum.spec(), [swing(1.0), dead]), share=0.02, **TRUTH)
+
+
+def test_a_coarse_encoder_is_noise_and_not_a_wrong_model(pendulum, swing, assert_recovers):
+    log = swing(noise=0.0, torque=0.3)
+    angle = np.round(log.observed["joint.hinge.pos"] / 0.02) * 0.02
+    spec = pendulum.spec(observe={"joint.hinge.pos": "q"})
+    result = identify(spec, [replace(log, observed={"joint.hinge.pos": angle})])
+    assert_recovers(result, share=0.05, **TRUTH)
+    assert "mismatch" not in kinds(result)
