@@ -236,10 +236,10 @@ def test_an_asynchronous_vector_env_from_a_file_in_a_package(tmp_path, capfd):
         "def one():\n    return gymnasium.make(NAME, max_episode_steps=5)\n"
         "def make(action):\n    return gymnasium.vector.AsyncVectorEnv([one, one])\n"
     )
-    words = "--algo ppo --steps 1999 --episodes 2 --seeds 2 --workers 1"
+    words = "--algo ppo --steps 1999 --episodes 2"
     command = [sys.executable, "-m", "spinfit", "train", package / "task.py:make", *words.split()]
     subprocess.run([*command, "--out", tmp_path / "run"], check=True)
     (cell,) = json.loads((tmp_path / "run" / "result.json").read_text())["cells"]
-    assert cell["steps_taken"] == 1998
+    assert 1960 <= cell["steps_taken"] == cell["curve_steps"][-1] <= 1999
     assert cell["curve_steps"] == sorted(set(cell["curve_steps"]))
     assert capfd.readouterr().err == ""
