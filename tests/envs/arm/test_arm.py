@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import mujoco
 import numpy as np
 import pytest
@@ -106,3 +109,10 @@ def test_resetting_some_arms_leaves_the_others_alone():
 def test_an_impossible_pose_is_refused(position, message):
     with pytest.raises(SpinfitError, match=message):
         Arms(scene()).reset([position, 0, 0.3], DOWN)
+
+
+def test_the_manuals_example_runs():
+    page = (Path(__file__).parents[3] / "docs" / "asid.md").read_text()
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+    assert names["position"] == pytest.approx(np.tile([0.4, 0.1, 0.2], (8, 1)), abs=1e-3)

@@ -87,16 +87,17 @@ class Balance:
     ) -> np.ndarray:
         """See :meth:`spinfit.envs.scenes.task.Skill.rehearse`.
 
-        Each try is made a little to either side, as the arm is not exact, and the worse counts.
+        The arm is not exact, so a try misses by a little if it would fail 8 mm to either side.
         """
-        grasps = np.concatenate([actions[:, 0] - 0.008, actions[:, 0] + 0.008])
+        grasps = np.add.outer([0, -0.008, 0.008], actions[:, 0]).ravel()
         starts = np.tile(simulator.start, (len(grasps), 1))
         placed = _TOWER + np.array([0, 0, _HALF]) - np.outer(grasps, [0, 1, 0])
         starts[:, simulator.state.values["body.rod.pos"]] = placed
         rest = np.zeros((len(grasps), 2))
-        _, seen = simulator.advance(np.tile(values, (2, 1)), starts, rest, steps=RATE // 8)
+        _, seen = simulator.advance(np.tile(values, (3, 1)), starts, rest, steps=RATE // 8)
         tilt = _tilt(seen[:, simulator.observed.values["body.rod.quat"]])
-        return tilt.reshape(2, -1).max(0) / _MOST_TILT
+        exact, *beside = tilt.reshape(3, -1) / _MOST_TILT
+        return exact + np.minimum(beside, 1).mean(axis=0) / 2
 
     def commands(self, action: np.ndarray, seen: Channels) -> np.ndarray:
         """See :meth:`spinfit.envs.scenes.task.Skill.commands`."""
