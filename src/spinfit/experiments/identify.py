@@ -10,9 +10,9 @@ from spinfit.experiments.posterior import SavedPosterior, write_posterior
 from spinfit.report import write_report
 from spinfit.runs import RunFolder
 from spinfit.sim.export import MODEL_FILE, Export, export_model
+from spinfit.sim.fields import is_delay
 from spinfit.sysid.logs import gather_logs
 from spinfit.sysid.results import Progress
-from spinfit.sysid.system import is_delay
 
 _CURVES = ("time", "measured", "before", "after", "held_out", "restarts")
 

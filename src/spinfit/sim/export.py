@@ -13,7 +13,7 @@ import mujoco
 import numpy as np
 
 from spinfit.errors import SpinfitError
-from spinfit.sim.fields import FIELDS, element_id, load_model, resolve
+from spinfit.sim.fields import FIELDS, element_id, is_delay, load_model, resolve
 
 MODEL_FILE = "model.xml"
 # The fit changes one entry and derives nothing again, while the compiler derives inertia from
@@ -38,7 +38,7 @@ def apply_values(model: mujoco.MjModel, values: Mapping[str, float]) -> None:
 
     The model must have been compiled to take them, as an exported one is.
     """
-    fields = {address: value for address, value in values.items() if not _is_delay(address)}
+    fields = {address: value for address, value in values.items() if not is_delay(address)}
     delays = _model_delays(model, values)
     for field in (field for address in fields for field in resolve(model, address)):
         if field.attribute == "ipos" and model.body(field.name).simple:
@@ -64,7 +64,7 @@ def export_model(path: Path, values: Mapping[str, float], longest_delay: float =
     Delays get room to be raised later, to ``longest_delay`` seconds.
     """
     spec, original = load_model(path)
-    fields = {address: value for address, value in values.items() if not _is_delay(address)}
+    fields = {address: value for address, value in values.items() if not is_delay(address)}
     target = copy.copy(original)
     _set_fields(target, fields)
     notes = _make_inertias_possible(target, original)
@@ -83,10 +83,6 @@ def export_model(path: Path, values: Mapping[str, float], longest_delay: float =
         raise SpinfitError(f"MuJoCo cannot express the fitted values: {error}") from error
     _check_same(saved, target)
     return Export(files, tuple(notes))
-
-
-def _is_delay(address: str) -> bool:
-    return address.endswith(".delay")
 
 
 def _set_fields(model: mujoco.MjModel, values: Mapping[str, float]) -> None:
@@ -168,7 +164,7 @@ def _model_delays(
         kind, _, name = address.removesuffix(".delay").partition(".")
         if address == "control.delay":
             delays |= {("actuator", index): seconds for index in range(len(model.actuator_delay))}
-        elif _is_delay(address) and kind in ("actuator", "sensor"):
+        elif is_delay(address) and kind in ("actuator", "sensor"):
             delays[kind, element_id(model, kind, name)] = seconds
     return delays
 
@@ -188,7 +184,7 @@ def _set_delays(
         element.nsample = math.ceil(max(seconds, longest) / step) + 1
         element.interp = 1  # linear, which is what a fraction of a step needs
     notes = []
-    for address in filter(_is_delay, values):
+    for address in filter(is_delay, values):
         seconds = values[address]
         if not _model_delays(model, {address: seconds}):
             notes.append(

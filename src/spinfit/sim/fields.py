@@ -88,6 +88,11 @@ def element_id(model: mujoco.MjModel, kind: str, name: str) -> int:
     return _all_names(model, kind).index(name)
 
 
+def is_delay(address: str) -> bool:
+    """Whether an address in a parameter's ``set`` is a delay, and not a field of the model."""
+    return address.endswith(".delay")
+
+
 def split_index(address: str) -> tuple[str, slice | None]:
     """Split ``name[1]`` or ``name[0:2]`` into the name and the slice, if there is one."""
     match = _INDEX.fullmatch(address.strip())

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from spinfit.errors import SpinfitError, check_name
-from spinfit.sim.fields import element_id, load_model
+from spinfit.sim.fields import element_id, is_delay, load_model
 from spinfit.sim.mujoco_simulator import MujocoSimulator
 from spinfit.sim.parameters import Parameter, ParameterSpace
 from spinfit.sim.python import PythonSimulator, load_simulator
@@ -161,11 +161,6 @@ class System:
                     f"{channel.name} has {channel.size} numbers, but the spec gives {given} "
                     f"columns. To observe a part, write for example {channel.name}[0:2]."
                 )
-
-
-def is_delay(address: str) -> bool:
-    """Whether an address in a parameter's ``set`` is a delay, and not a field of the model."""
-    return address.endswith(".delay")
 
 
 def _build(
