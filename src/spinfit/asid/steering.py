@@ -70,8 +70,9 @@ class Limits:
     def from_dict(cls, saved: dict[str, Any]) -> Self:
         """Rebuild saved limits."""
         channels = [Channel(**own | {"limits": None}) for own in saved["channels"]]
-        items = (saved | {"channels": channels}).items()
-        return cls(**{key: tuple(own) if isinstance(own, list) else own for key, own in items})
+        fields: dict[str, Any] = saved | {"channels": channels}
+        fields |= {key: tuple(own) for key, own in fields.items() if isinstance(own, list)}
+        return cls(**fields)
 
     @cached_property
     def layout(self) -> Layout:

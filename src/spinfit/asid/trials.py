@@ -65,13 +65,13 @@ class Referee:
         """Return each method's outcome in trial ``index`` of the run with this ``seed``."""
         self._stand_in.begin(seed, index)
         own_seed = int(np.random.default_rng([seed, index, 100]).integers(2**31))
-        explored = {
+        explored: dict[str | None, tuple[Log, Episode]] = {
             kind: self._explore(kind, own_seed)
             for kind in dict.fromkeys(METHODS[name].explores for name in methods)
             if kind
         }
         return {
-            name: self._score(name, explored.get(METHODS[name].explores or ""), index, own_seed)
+            name: self._score(name, explored.get(METHODS[name].explores), index, own_seed)
             for name in methods
         }
 

@@ -156,7 +156,8 @@ def _run_trials(job: _TrialJob, report: Report) -> list[dict[str, Outcome]]:
 
 
 def _write_result(run: RunFolder, task: Task, outcomes: Sequence[dict[str, Outcome]]) -> None:
-    methods, arrays = {}, {}
+    methods = {}
+    arrays: dict[str, np.ndarray] = {}
     for name in run.config["methods"]:
         own = [trial[name] for trial in outcomes]
         records = [outcome.record for outcome in own]

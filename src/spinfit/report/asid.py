@@ -60,12 +60,12 @@ def method_table(result: Result) -> Table:
 
 def tilt_table(result: Result) -> Table:
     """Return the rod's mean tilt, by which third of its range the centre of mass lies in."""
-    ((name, bounds),) = result["prior"].items()
+    ((name, (low, high)),) = result["prior"].items()
     rows = []
     for method, own in result["methods"].items():
         tilts = np.degrees([record["measures"]["tilt"] for record in own["records"]])
         places = [record["truth"][name] for record in own["records"]]
-        thirds = np.digitize(places, np.linspace(*bounds, 4)[1:-1])
+        thirds = np.digitize(places, np.linspace(low, high, 4)[1:-1])
         groups = (tilts[thirds == third] for third in range(3))
         rows.append(
             [method, *(f"{g.mean():.1f} ± {g.std():.1f}" if g.size else "-" for g in groups)]
@@ -84,10 +84,10 @@ def _color(methods: Result, name: str) -> str:
 def _success(methods: Result) -> Plot:
     figure = Figure(figsize=(WIDTH, 0.7 + 0.36 * len(methods)))
     axes = figure.subplots()
-    for name, own in methods.items():
+    for row, (name, own) in enumerate(methods.items()):
         axes.barh(name, own["success"], 0.62, color=_color(methods, name), zorder=2)
-        axes.plot(own["interval"], [name, name], "|-", color="#222222", linewidth=1, clip_on=False)
-        axes.text(1.015, name, f"{own['success']:.0%}", va="center")
+        axes.plot(own["interval"], [row, row], "|-", color="#222222", linewidth=1, clip_on=False)
+        axes.text(1.015, row, f"{own['success']:.0%}", va="center")
     axes.set_xlim(0, 1)
     axes.invert_yaxis()
     axes.grid(axis="y", visible=False)
@@ -100,7 +100,7 @@ def _posteriors(result: Result, arrays: Arrays, learners: list[str]) -> Plot:
     figure = Figure(figsize=(WIDTH, 1.0 + 0.42 * (1 + len(learners))))
     cells = figure.subplots(1, len(prior), sharey=True, squeeze=False)[0]
     for index, (axes, (parameter, bounds)) in enumerate(zip(cells, prior.items(), strict=True)):
-        edges = np.linspace(*bounds, 81)
+        edges = np.linspace(bounds[0], bounds[1], 81)
         axes.fill_between(bounds, 0.3, 0.1, color="#bbbbbb", linewidth=0)
         for row, name in enumerate(learners, 1):
             samples = np.clip(arrays[f"{name}/samples"][0, :, index].astype(float), *bounds)
@@ -147,7 +147,6 @@ def _paths(methods: Result, arrays: Arrays, learners: list[str]) -> Plot:
             for part, color in (("tool", "#777777"), ("object", _color(methods, name))):
                 x, y = arrays[f"{name}/{part}"][trial, ::2].T
                 axes.plot(y, x, "o-", color=color, markevery=[0], markersize=4, linewidth=1.3)
-            axes.set_aspect("equal")
         cells[0].set_ylabel("x (m)")
         cells[0].set_title(name, loc="left", fontsize=10)
     rows[0, 0].invert_yaxis()

@@ -21,7 +21,7 @@ _STAGE = """
              height="48"/>
   </asset>
   <worldbody>
-    <camera pos="2.05 -0.3 1.1" xyaxes="0.2 1 0 -0.53 0.106 0.85" fovy="38"/>
+    <camera pos="1.7 -1.2 1.0" xyaxes="1.3 1.3 0 -1 1 3.3" fovy="36"/>
     <light pos="0.8 -0.6 2.5" dir="-0.2 0.3 -1" directional="true" diffuse="0.35 0.35 0.35"/>
   </worldbody>"""
 

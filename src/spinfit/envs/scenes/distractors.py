@@ -7,14 +7,14 @@ from spinfit.envs.scenes.sphere import IMPRATIO, ROLLING_FRICTION, ball
 from spinfit.envs.scenes.task import Channels, Findings, Task, Verdict
 
 _BALLS = ("unknown", "known1", "known2", "known3")
-_CENTRE = np.array([0.5, 0.0])
+_CENTRE = (0.5, 0.0)
 # The model has the spheres in a ring round the peg.
 _PLACES = 0.15 * np.array([[1, 0], [0, 1], [-1, 0], [0, -1]])
 _MOVED = 0.01
 
 _BODIES = "".join(
-    ball(name, "peg", *(_CENTRE + place), "0.8 0.2 0.1" if name == "unknown" else "0.55 0.57 0.6")
-    for name, place in zip(_BALLS, _PLACES, strict=True)
+    ball(name, "peg", x, y, "0.8 0.2 0.1" if name == "unknown" else "0.55 0.57 0.6")
+    for name, (x, y) in zip(_BALLS, _PLACES + _CENTRE, strict=True)
 )
 
 _SPEC = f"""
@@ -61,7 +61,7 @@ DISTRACTORS = Task(
     summary="Among four spheres, go for the one whose friction is unknown",
     body="unknown",
     tool="peg",
-    home=(*_CENTRE.tolist(), 0.02),
+    home=(*_CENTRE, 0.02),
     objects=f"<worldbody>{table()}</worldbody>{_BODIES}",
     impratio=IMPRATIO,
     budget=4_000_000,
