@@ -272,3 +272,22 @@ def test_a_urdf_is_saved_as_mjcf(tmp_path):
     """)
     model = load_model(save(export_model(path, {"body.arm.mass": 2}), tmp_path / "run"))[1]
     assert model.body("arm").mass == 2
+
+
+@pytest.mark.parametrize("values", [{}, {"body.box.com[1]": 0.01}])
+def test_an_aligned_body_is_observed_where_mujoco_says_it_is(values, tmp_path):
+    path = write_scene(tmp_path, 'alignfree="true"')
+    parameters = {address: [address] for address in values}
+    simulator = MujocoSimulator(
+        load_model(path)[0], parameters, ["body.box.pos", "body.box.quat"], keyframe="thrown"
+    )
+    row = np.array([list(values.values())])
+    seen = simulator.rollout(row, simulator.start[None], CONTROLS[None, :21]).observations[0, -1]
+
+    model = load_model(save(export_model(path, values), tmp_path / "run"))[1]
+    data = mujoco.MjData(model)
+    mujoco.mj_resetDataKeyframe(model, data, 0)
+    for data.ctrl in CONTROLS[:21]:
+        mujoco.mj_step(model, data)
+    box = data.body("box")
+    np.testing.assert_allclose(seen, [*box.xpos, *np.roll(box.xquat, -1)], atol=1e-9)

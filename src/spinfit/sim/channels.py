@@ -69,6 +69,18 @@ def add_sensors(spec: mujoco.MjSpec, model: mujoco.MjModel, names: Sequence[str]
         )
 
 
+def centre_body_sites(model: mujoco.MjModel) -> None:
+    """Put the sites that :func:`add_sensors` added on their bodies' compiled frames.
+
+    ``alignfree`` moves a body's frame and leaves its sites behind, while the state, ``xpos`` and
+    the saved model all go with the frame.
+    """
+    for site in map(model.site, range(model.nsite)):
+        if site.name.startswith(_sensor_name("body.")):
+            site.pos, site.quat = 0.0, (1.0, 0.0, 0.0, 0.0)
+            site.sameframe = int(mujoco.mjtSameFrame.mjSAMEFRAME_BODY)
+
+
 def observed_channel(model: mujoco.MjModel, name: str) -> tuple[Channel, np.ndarray]:
     """Return a channel of a model that :func:`add_sensors` prepared, and its sensor columns."""
     base, index = split_index(name)

@@ -143,7 +143,9 @@ def _instrument(
     # A sleeping body would keep state outside the rows that a batch saves.
     spec.option.enableflags &= ~int(mujoco.mjtEnableBit.mjENBL_SLEEP)
     spec.option.disableflags &= ~int(mujoco.mjtDisableBit.mjDSBL_SENSOR)
-    return spec.compile()
+    model = spec.compile()
+    channel_table.centre_body_sites(model)
+    return model
 
 
 def _control_names(model: mujoco.MjModel) -> tuple[str, ...]:
