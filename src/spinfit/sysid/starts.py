@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtri
 
+from spinfit import so3
 from spinfit.sysid.recording import Data
 from spinfit.sysid.scales import (
     FORGOTTEN,
@@ -22,6 +23,8 @@ from spinfit.sysid.system import System
 _GLIMPSE = 0.05  # seconds: long enough to show a velocity, too short for parameters to matter
 _FREE = 30.0  # typical scales: a prior that only keeps the solve well posed
 _NUDGE = 1e-3
+_MOVED = 4.5  # deviations of one reading, between two of them
+_FREE_BODY = ("pos", "quat", "linvel_world", "angvel_body")
 
 
 @dataclass(frozen=True)
@@ -113,13 +116,50 @@ class StartFinder:
         if (shown | moved).all():
             return still, moved, width
         freed, freed_width, misfit = self._match(schedule, measured, still, np.ones_like(shown))
-        if still_misfit - misfit < chdtri((~shown).sum(), 1e-4):
+        chance = chdtri((~shown).sum(), 1e-4)
+        thrown, speeds = self._throw(schedule, measured, state, shown)
+        if speeds.any():
+            thrown, thrown_width, thrown_misfit = self._match(
+                schedule, measured, thrown, shown | speeds
+            )
+            if thrown_misfit < min(still_misfit - chance, misfit + chance):
+                return thrown, speeds, thrown_width
+        if still_misfit - misfit < chance:
             return still, moved, width
         moved = ~shown & (np.abs(self._state.difference(still, freed)) > 2.5 * freed_width)
         sparing, width, sparing_misfit = self._match(schedule, measured, still, shown | moved)
-        if sparing_misfit - misfit < chdtri((~shown).sum(), 1e-4):
+        if sparing_misfit - misfit < chance:
             return sparing, moved, width
         return freed, ~shown, freed_width
+
+    def _throw(
+        self, schedule: Schedule, measured: np.ndarray, state: np.ndarray, shown: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return ``state`` with each free body as fast as the rows move it, and those speeds.
+
+        Descent from rest cannot find them: friction swallows a small speed, so a step would
+        sooner lift or tip the body.
+        """
+        layout, speeds = self._state, np.zeros(self._state.freedoms)
+        tangents = layout.tangents
+        bodies = [
+            body
+            for body in dict.fromkeys(name.rpartition(".")[0] for name in tangents)
+            if all(f"{body}.{part}" in tangents for part in _FREE_BODY)
+        ]
+        known = (~np.isnan(measured)).sum(axis=1)
+        last = len(known) - 1 - int(np.argmax(known[::-1]))
+        if not (bodies and last and shown.any()):
+            return state, speeds != 0
+        later, width, _ = self._match(schedule.head(1), measured[last : last + 1], state, shown)
+        change = layout.difference(state, later)
+        rates = change * (np.abs(change) > _MOVED * width) * shown / schedule.time[last]
+        for body in bodies:
+            pos, quat, linear, angular = (tangents[f"{body}.{part}"] for part in _FREE_BODY)
+            to_body = so3.inverse(state[layout.values[f"{body}.quat"]])
+            speeds[linear], speeds[angular] = rates[pos], so3.apply(to_body, rates[quat])
+        speeds[shown] = 0.0
+        return layout.displace(state, speeds), speeds != 0
 
     def _from_one_row(self, segment: Segment, guess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the state that shows the first values of each channel, and its uncertainty."""
