@@ -52,3 +52,30 @@ def test_many_runs_that_no_parameters_match_get_intervals_from_their_disagreemen
     assert found.high - found.low > 2 * frictions.std() / 4
     assert found.low < 0.3 < found.high
     assert result.held_out["body.block.pos"].after < 0.1
+
+
+@pytest.mark.parametrize("velocity", [(0.5, -0.9), (1.0, 1.9), (1.4, 0.0)])
+def test_a_slide_seen_only_from_above_is_fitted(slider, assert_recovers, velocity):
+    def start(data):
+        data.qpos[:2], data.qvel[:2] = (0.3, 0.4), velocity
+
+    controls = np.zeros(35)
+    time, rows = slider.run(controls, lambda data: data.qpos[:2], start=start, friction=0.2)
+    rows += np.random.default_rng(0).normal(0, 0.002, rows.shape)
+    friction = {"friction": slider.default_spec["parameters"]["friction"]}
+    spec = slider.spec(parameters=friction, observe={"body.block.pos[0:2]": list("xy")}, noise={})
+    log = Log("slide", time, {"push": controls}, {"body.block.pos[0:2]": rows})
+    result = identify(spec, [log])
+    assert_recovers(result, friction=0.2)
+    assert "mismatch" not in [own.kind for own in result.findings]
+
+
+def test_the_curves_of_an_exact_model_follow_the_log_or_are_said_not_to(slider, shove):
+    errors = []
+    for seed in range(4):
+        result = identify(slider.spec(), [shove(seed=seed, com=-0.02, friction=0.22)], seed=seed)
+        position = result.curves[0]
+        errors.append(np.sqrt(np.mean((position.after - position.measured) ** 2)))
+        said = any("sensitive" in own.message for own in result.findings)
+        assert errors[-1] < 0.002 or said
+    assert np.median(errors) < 0.0015

@@ -59,6 +59,16 @@ def test_intervals_hold_the_truth_and_are_not_padded(pendulum, swing):
     assert np.sqrt(np.mean(np.square(scores))) > 1 / 3
 
 
+def test_held_out_error_stays_at_the_noise_where_only_a_product_is_known(pendulum, swing):
+    parameters = {
+        "gain": {"set": "actuator.motor.gain", "range": [0.5, 2]},
+        "gear": {"set": "actuator.motor.gear", "range": [0.4, 2]},
+    }
+    spec = pendulum.spec(model=TRUTH, parameters=parameters)
+    result = identify(spec, [swing(noise=0.001, gear=0.6)])
+    assert result.held_out["joint.hinge.pos"].after < 0.0015
+
+
 def test_a_noiseless_log_gives_the_exact_values(pendulum, swing):
     result = identify(pendulum.spec(), [swing(noise=0.0)])
     assert result.values == pytest.approx(TRUTH, rel=1e-4)
@@ -110,6 +120,25 @@ def test_a_delay_is_recovered(pendulum, swing, assert_recovers, address):
     parameters = pendulum.default_spec["parameters"] | {"lag": {"set": address, "range": [0, 0.1]}}
     result = identify(pendulum.spec(parameters=parameters), [swing(late=7)])
     assert_recovers(result, share=0.02, lag=0.035, **TRUTH)
+
+
+@pytest.mark.parametrize("earlier", [0.0, 3.0])
+def test_the_commands_before_a_delayed_log_may_be_at_rest_or_like_its_first(
+    pendulum, assert_recovers, earlier
+):
+    controls = 3.0 * np.cos(5 * np.arange(100) / 50)
+    acting = np.concatenate([np.full(9, earlier), np.repeat(controls, 4)])
+    time, rows = pendulum.run(acting, lambda d: [*d.qpos, *d.sensordata], every=1, **TRUTH)
+    rows = rows[:400:4] + np.random.default_rng(0).normal(0, [0.002, 0.02, 0.02, 0.02], (100, 4))
+    observed = {"joint.hinge.pos": rows[:, 0], "sensor.imu": rows[:, 1:]}
+    lag = {"lag": {"set": "control.delay", "range": [0, 0.1]}}
+    spec = pendulum.spec(
+        parameters=pendulum.default_spec["parameters"] | lag,
+        observe={"joint.hinge.pos": "q", "sensor.imu": list("abc")},
+    )
+    result = identify(spec, [Log("late", time[:400:4], {"motor": controls}, observed)])
+    assert_recovers(result, share=0.01, lag=0.045, **TRUTH)
+    assert not result.findings
 
 
 def test_one_late_sensor_is_told_from_the_others(pendulum, swing, assert_recovers):
@@ -260,6 +289,15 @@ def test_a_log_of_a_few_rows_claims_nothing(pendulum, swing, rows):
     result = identify(pendulum.spec(), [rows_of(swing(), slice(rows))])
     assert not result.parameters["damping"].identified
     assert np.isfinite(result.posterior.samples).all()
+
+
+def test_an_estimate_that_never_moved_is_not_on_a_bound(pendulum, swing):
+    friction = {"friction": {"set": "joint.hinge.friction", "range": [0, 0.5]}}
+    log = rows_of(swing(speed=2.0), slice(2))
+    log = replace(log, observed={"joint.hinge.pos": log.observed["joint.hinge.pos"]})
+    result = identify(pendulum.spec(parameters=friction, observe={"joint.hinge.pos": "q"}), [log])
+    assert not result.parameters["friction"].identified
+    assert "on-bound" not in kinds(result)
 
 
 def test_a_sensor_that_is_dead_in_one_log_is_left_out_there(pendulum, swing, assert_recovers):

@@ -10,7 +10,7 @@ from spinfit.sysid.results import Finding
 
 _OPEN = 0.15  # of the range: a deviation at which the range, and not the log, sets the interval
 _NEGLIGIBLE = 0.02
-_WIDEST_INTERVAL = 0.55
+_WIDEST_INTERVAL, _MOSTLY_OPEN = 0.55, 0.8
 _ON_BOUND = 0.005
 _CANNOT_EXPLAIN = 2.0  # times the sensor noise
 
@@ -50,7 +50,9 @@ def judge(fit: Fit, spread: Spread) -> tuple[np.ndarray, list[Finding]]:
             tangled[group] = False
     for index in np.flatnonzero(unknown & ~tangled).tolist():
         findings.append(_alone(fit, spread, index))
-    for index in np.flatnonzero(continuous & ~spread.inert).tolist():
+    # Logs that leave most of a range open press on neither end: the estimate just never moved.
+    pressed = spread.high - spread.low < _MOSTLY_OPEN
+    for index in np.flatnonzero(continuous & ~spread.inert & pressed).tolist():
         if (place := fit.point.unit[index]) < _ON_BOUND or place > 1 - _ON_BOUND:
             side, bound = (
                 ("upper", system.space.high) if place > 0.5 else ("lower", system.space.low)

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -15,7 +16,8 @@ from spinfit.sysid.fitting import Fitter
 from spinfit.sysid.log import Log
 from spinfit.sysid.posterior import Spread, spread_of
 from spinfit.sysid.prior import Prior
-from spinfit.sysid.recording import prepare
+from spinfit.sysid.recording import Data, prepare
+from spinfit.sysid.replay import closest_starts, strays
 from spinfit.sysid.results import Estimate, Finding, Identification, Posterior, Progress
 from spinfit.sysid.search import SEARCHES
 from spinfit.sysid.spec import Spec
@@ -23,6 +25,7 @@ from spinfit.sysid.system import System
 from spinfit.sysid.validation import curves, held_out_errors, held_out_rows
 
 _PLAUSIBLE = 0.025
+_CHEAP = 20_000_000  # simulator steps: a fit that is worth making twice
 
 
 @contextlib.contextmanager
@@ -61,17 +64,22 @@ def identify(
     system, rng = System(spec, threads=threads), np.random.default_rng(seed)
     space, data = system.space, prepare(system, logs)
     belief = Prior(space, prior)
-    fitter = Fitter(
+    fitter_of = functools.partial(
+        Fitter,
         system,
         belief,
-        data,
         search=search,
         effort=effort,
         window=window,
         rng=rng,
         progress=progress,
     )
+    fitter = fitter_of(data)
     fits = [fitter.fit({})]
+    if rested := _from_rest(fits[0]):
+        other = fitter_of(rested)
+        if (fit := other.fit({})).loss() < fits[0].loss():
+            fitter, fits = other, [fit]
     chosen = dict(fits[0].problem.fixed)
     fits += [fitter.fit(chosen | {index: 1 - place}) for index, place in chosen.items()]
     if progress:
@@ -104,17 +112,35 @@ def identify(
         for name, own in system.observed.tangents.items()
     }
     held = held_out_rows(fit.problem)
+    shown = closest_starts(fit, fit.point, [np.zeros_like(own) for own in held], rng)
+    findings += strays(fit, shown)
     return Identification(
         parameters=parameters,
         findings=tuple(findings),
         posterior=Posterior(space.names, space.from_unit(spread.samples), noise),
         correlation=_correlation(spread.samples),
         noise=noise,
-        held_out=held_out_errors(fit, held),
-        curves=curves(fit.problem, fit.point, held),
+        held_out=held_out_errors(fit, held, rng),
+        curves=curves(fit.problem, shown, held),
         segments=len(fit.problem.segments),
         effort=system.effort(),
     )
+
+
+def _from_rest(fit: Fit) -> Data | None:
+    """Return the data as if the controls had rested until each log began, if that may fit better.
+
+    Under a delay a log opens with commands that it does not show. They are like its first if it
+    was cut from a longer motion, and at rest if the motion began with it.
+    """
+    system, data = fit.problem.system, fit.problem.data
+    rest = system.simulator.rest_controls
+    jumps = any((own.controls[0] != rest).any() for own in data.recordings)
+    clean = fit.noise.explained and not fit.noise.outliers
+    if clean or not (system.longest_delay and jumps) or system.steps > _CHEAP:
+        return None
+    recordings = [dataclasses.replace(own, earlier=rest) for own in data.recordings]
+    return dataclasses.replace(data, recordings=recordings)
 
 
 def _weigh_alternatives(fits: Sequence[Fit], rng: np.random.Generator) -> tuple[Fit, Spread]:

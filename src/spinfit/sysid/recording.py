@@ -21,12 +21,16 @@ _FINEST_NOISE = 1e-4  # of a channel's typical scale, so that a noiseless log di
 
 @dataclass(frozen=True)
 class Recording:
-    """``controls`` is ``(T, U)`` and ``measured`` ``(T, D)``, with NaN for what is left out."""
+    """``controls`` is ``(T, U)`` and ``measured`` ``(T, D)``, with NaN for what is left out.
+
+    ``earlier`` ``(U,)`` is the controls before the first row, if they were not that row's.
+    """
 
     name: str
     time: np.ndarray
     controls: np.ndarray
     measured: np.ndarray
+    earlier: np.ndarray | None = None
 
 
 @dataclass(frozen=True)

@@ -120,13 +120,17 @@ def _finish(
     def without(held: Sequence[np.ndarray]) -> Point:
         """Solve the last step again, which takes out the rows' influence to first order."""
         weights = [own * ~mask[:, None] for own, mask in zip(noise.weights, held, strict=True)]
-        less, whole = (
-            NormalEquations(problem, equations.point, models, weights).solve(),
-            equations.solve(),
-        )
+        fewer = NormalEquations(problem, equations.point, models, weights)
+        less, whole = fewer.solve(), equations.solve()
         parts = zip(point.offsets, less.offsets, whole.offsets, strict=True)
         unit = np.clip(point.unit + less.unit - whole.unit, 0.0, 1.0)
-        return Point(unit, [own + new - old for own, new, old in parts])
+        tries = [Point(unit, [own + new - old for own, new, old in parts])]
+        if any(len(model.scatter) for model in models) or not noise.explained:
+            return tries[0]
+        # A straight step along a curved ridge leaves it, so come back by the same slopes.
+        for _ in range(2):
+            tries += fewer.try_points(tries[-1:])[1]
+        return tries[int(np.argmin(fewer.try_points(tries)[0]))]
 
     change = point.unit - equations.point.unit
     pulls = np.array([term.gradient + term.precision @ change for term in equations.terms])

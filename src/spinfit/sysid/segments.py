@@ -94,9 +94,9 @@ def _segment(
     recording = recordings[log]
     origin = recording.time[first]
     earliest = max(0, int(np.searchsorted(recording.time, origin - lead, "right")) - 1)
-    schedule = Schedule(
-        recording.time[first:last] - origin,
-        recording.time[earliest:last] - origin,
-        recording.controls[earliest:last],
-    )
+    times, controls = recording.time[earliest:last] - origin, recording.controls[earliest:last]
+    if recording.earlier is not None and not earliest:
+        times = np.append(times[0] - lead, times)
+        controls = np.vstack([recording.earlier, controls])
+    schedule = Schedule(recording.time[first:last] - origin, times, controls)
     return Segment(log, first, last, joined, schedule, recording.measured[first:last])

@@ -5,6 +5,7 @@ import numpy as np
 from spinfit.sim.simulator import Channel
 from spinfit.sysid.fit import Fit
 from spinfit.sysid.problem import Point, Problem
+from spinfit.sysid.replay import closest_starts
 from spinfit.sysid.results import ChannelError, Curves
 
 _EVERY = 5
@@ -23,9 +24,12 @@ def held_out_rows(problem: Problem) -> list[np.ndarray]:
     return masks
 
 
-def held_out_errors(fit: Fit, held: list[np.ndarray]) -> dict[str, ChannelError]:
+def held_out_errors(
+    fit: Fit, held: list[np.ndarray], rng: np.random.Generator
+) -> dict[str, ChannelError]:
     """Return each channel's error on the ``held`` rows, before and after a fit without them."""
-    problem, system, point = fit.problem, fit.problem.system, fit.without(held)
+    problem, system = fit.problem, fit.problem.system
+    point = closest_starts(fit, fit.without(held), held, rng)
     values = np.array([system.nominal, problem.values(point.unit)])
     offsets = {index: point.offsets[index] for index, mask in enumerate(held) if mask.any()}
     errors, known = [], []
