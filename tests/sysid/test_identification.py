@@ -69,6 +69,18 @@ def test_held_out_error_stays_at_the_noise_where_only_a_product_is_known(pendulu
     assert result.held_out["joint.hinge.pos"].after < 0.0015
 
 
+@pytest.mark.parametrize(("gain", "gear"), [(0.56, 1.8), (1.8, 0.56)])
+def test_the_intervals_of_a_product_reach_along_all_of_it(pendulum, swing, gain, gear):
+    parameters = {
+        "gain": {"set": "actuator.motor.gain", "range": [0.5, 2]},
+        "gear": {"set": "actuator.motor.gear", "range": [0.4, 2]},
+    }
+    spec = pendulum.spec(model=TRUTH, parameters=parameters)
+    found = identify(spec, [swing(1.0, gear=gain * gear)]).parameters
+    assert found["gain"].low < gain < found["gain"].high
+    assert 0.4 < found["gear"].low < gear < found["gear"].high
+
+
 def test_a_noiseless_log_gives_the_exact_values(pendulum, swing):
     result = identify(pendulum.spec(), [swing(noise=0.0)])
     assert result.values == pytest.approx(TRUTH, rel=1e-4)

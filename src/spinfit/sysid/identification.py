@@ -14,7 +14,7 @@ from spinfit.sysid.findings import judge
 from spinfit.sysid.fit import Fit
 from spinfit.sysid.fitting import Fitter
 from spinfit.sysid.log import Log
-from spinfit.sysid.posterior import Spread, spread_of
+from spinfit.sysid.posterior import Spread, along_products, spread_of
 from spinfit.sysid.prior import Prior
 from spinfit.sysid.recording import Data, prepare
 from spinfit.sysid.replay import closest_starts, strays
@@ -91,6 +91,8 @@ def identify(
         message = f"{name} is not identified: the logs fit either choice."
         findings.append(Finding("weak", message, (name,)))
 
+    tangled = [name for own in findings if own.kind == "not-separable" for name in own.parameters]
+    spread = along_products(fit, spread, np.array([name in tangled for name in space.names]), rng)
     unmoved = spread.inert & ~space.binary
     values = fit.problem.values(np.where(unmoved, space.to_unit(system.nominal), fit.point.unit))
     low = space.from_unit(np.where(unmoved, 0.0, spread.low))

@@ -1,6 +1,6 @@
 """From a fit to posterior samples and intervals that allow for the model's own error."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -61,6 +61,31 @@ def spread_of(fit: Fit, rng: np.random.Generator) -> Spread:
     precision += np.diag(gradient**2)
     return Spread(
         samples, ends.min(axis=0), ends.max(axis=0), precision, inert, sides[0] | sides[1]
+    )
+
+
+def along_products(
+    fit: Fit, spread: Spread, tangled: np.ndarray, rng: np.random.Generator
+) -> Spread:
+    """Widen the intervals of the ``tangled`` parameters, ``(P,)``, to the ends of a hyperbola.
+
+    A tangent to it leaves the ranges early. Products are straight in the logarithms.
+    """
+    if not tangled.any():
+        return spread
+    space = fit.problem.system.space
+    values, curved = space.from_unit(fit.point.unit), tangled & (space.low * space.high > 0)
+    low, high = np.where(curved, space.low, 1.0), np.where(curved, space.high, 2.0)
+    span = np.log(high / low)
+    centre = np.where(curved, np.log(np.where(curved, values, 1.0) / low) / span, fit.point.unit)
+    slope = np.where(curved, values * span / space.slope(values), 1.0)
+    precision = spread.precision * np.outer(slope, slope)
+    places = BoxGaussian(centre, precision, np.zeros(len(space))).sample(SAMPLES, rng)
+    ends = space.to_unit(low * np.exp(span * np.quantile(places, [0.025, 0.975], axis=0)))
+    return replace(
+        spread,
+        low=np.where(curved, np.minimum(spread.low, ends[0]), spread.low),
+        high=np.where(curved, np.maximum(spread.high, ends[1]), spread.high),
     )
 
 
