@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -93,7 +93,7 @@ def explore(
             get_task(spec)
         source, prior, config = open_inputs(spec, prior, seed)
     job = ExploreJob(source, objective, effort, seed, prior, caution)
-    arena = job.arena()
+    job.arena()
     ((training, seconds),) = run_all(train, [job], _stage(progress))
 
     config |= {"task": task, "objective": objective, "caution": caution or 1.0, "effort": effort}
@@ -101,7 +101,8 @@ def explore(
     for name, text in task_files(task).items() if task else ():
         run.write_text(name, text)
     training.explorer.write(run)
-    _write_result(run, arena, training, seconds)
+    # One yardstick for every objective, so that policies compare and chaos is always discounted.
+    _write_result(run, replace(job, objective="a-optimal").arena(), training, seconds)
     write_report(run.path)
     return run
 

@@ -43,8 +43,8 @@ def summary(run: RunFolder, result: Mapping[str, Any]) -> list[Notice]:
     """Return how the policy compares with random motion, and whatever is wrong with it."""
     score, random = result["score"], result["random_score"]
     text = (
-        f"On {result['scenarios']} new scenarios the policy scores {number(score)}, and random "
-        f"motion {number(random)}. Lower is better, and 1 teaches nothing."
+        f"On {result['scenarios']} new scenarios the policy's a-optimal score is {number(score)}, "
+        f"and random motion's {number(random)}. Lower is better, and 1 teaches nothing."
     )
     better = score is not None and (random is None or score < random)
     found = [Notice(text, "good") if better else Notice(f"{text} Try a higher --effort.")]
