@@ -1,6 +1,7 @@
 """A task as MJCF and TOML: on the arm, and as the cheaper model that the pipeline works with."""
 
 import json
+import math
 
 from spinfit.envs.arm import TOOLS, fr3_mjcf
 from spinfit.envs.scenes.task import RATE, Task
@@ -32,6 +33,23 @@ def table(height: float = 0.0) -> str:
           rgba="0.8 0.76 0.7 1"/>"""
 
 
+def feet(xs: tuple[float, float], ys: tuple[float, float], bottom: float, contact: str) -> str:
+    """Return geoms on which a box's corners slide in a model with the pyramidal friction cone.
+
+    A pyramid is 29% too weak along its diagonals, which would put a fit off by centimetres. A
+    capsule's pyramid turns with it, so three at each corner, 30 degrees apart, are right to 3%.
+    """
+    return "".join(
+        f"""
+      <geom type="capsule" size="0.002" {contact} contype="1" conaffinity="0" mass="0"
+            fromto="{x} {y} {bottom + 0.002:g} {x + math.cos(turn) / 100:.4f}
+                    {y + math.sin(turn) / 100:.4f} {bottom + 0.01:g}"/>"""
+        for x in xs
+        for y in ys
+        for turn in (0, math.pi / 6, math.pi / 3)
+    )
+
+
 def arm_scene(task: Task, acting: bool) -> str:
     """Return the task on the FR3, with a 2 ms step and the friction cone that the model has not."""
     skill = task.skill if acting else None
@@ -52,7 +70,7 @@ def model_scene(task: Task, acting: bool = False) -> str:
     skill = task.skill if acting else None
     x, y, z = skill.home if skill else task.home
     servo = f'kp="{_TOOL_MASS * RATE**2:g}" kv="{_TOOL_MASS * RATE:g}"'
-    contacts = _FIRM if task.pyramidal else _springy(task.supports)
+    contacts = _FIRM if task.pyramidal else _springy()
     # Springy contacts would creep under any less.
     impratio = task.impratio if task.pyramidal else 1000
     return f"""<mujoco>
@@ -79,14 +97,14 @@ def model_scene(task: Task, acting: bool = False) -> str:
 """
 
 
-def _springy(supports: int) -> str:
+def _springy() -> str:
     """Return defaults under which objects ride on springy, lightly damped contacts.
 
     A fast slide on a firm MuJoCo contact turns into hops, which at a long step make the outcome a
     jagged function of the parameters.
     """
-    # Per unit mass, and for an object's contacts together, given this impedance.
-    stiffness, damping, impedance = 10_000.0, 30.0, 1 / (1 + supports)
+    # Per unit mass, given this impedance.
+    stiffness, damping, impedance = 10_000.0, 30.0, 0.5
     return f"""<default>
     <geom solref="{-stiffness * impedance:g} {-damping * impedance:g}"
           solimp="{impedance:g} {impedance:g} 0.001"/>
@@ -113,10 +131,10 @@ def sensor_noise(channel: str) -> float:
     return 0.01 if channel.endswith(".quat") or channel.startswith("joint.") else 0.002
 
 
-def tracked(*channels: str, doubted: str = "") -> str:
+def tracked(*channels: str, doubted: tuple[str, ...] = ()) -> str:
     """Return the TOML that logs the tool's place and these channels, with their noise.
 
-    The fit takes the ``doubted`` channel to be ten times as noisy as it is.
+    The fit takes the ``doubted`` channels to be ten times as noisy as they are.
     """
     columns, noise = {}, {}
     for channel in (TOOL_PLACE, *channels):
@@ -129,7 +147,7 @@ def tracked(*channels: str, doubted: str = "") -> str:
         else:
             axes = "xyz"[split_index(channel)[1] or slice(None)]
             columns[channel] = json.dumps([f"{name}_{axis}" for axis in axes])
-        noise[channel] = sensor_noise(channel) * (10 if channel == doubted else 1)
+        noise[channel] = sensor_noise(channel) * (10 if channel in doubted else 1)
     return "\n".join(
         f"[{table}]\n" + "".join(f'"{key}" = {value}\n' for key, value in entries.items())
         for table, entries in (("log.observe", columns), ("noise", noise))

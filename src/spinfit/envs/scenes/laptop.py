@@ -2,21 +2,26 @@
 
 import numpy as np
 
-from spinfit.envs.scenes.build import table, tracked
+from spinfit.envs.scenes.build import feet, table, tracked
 from spinfit.envs.scenes.task import Findings, Task, Verdict
 
 # The hinge's dry friction in Nm: the lid turns under a light push, or under none.
 _HINGED, _FIXED = 0.05, 50.0
 _LEAST_TURN, _LEAST_SHOVE = 0.1, 0.01
 
-# The lid is counterbalanced, so it stays at any angle and only a push tells the two apart.
-_OBJECTS = f"""
+_SLIDES = 'friction="0.6" priority="1"'
+_POSE = ("body.laptop.pos", "body.laptop.quat")
+
+
+def _objects(extra: str = "") -> str:
+    """The lid is counterbalanced, so it stays at any angle and only a push tells the two apart."""
+    return f"""
   <worldbody>
     {table()}
     <body name="laptop" pos="0.54 0 0.008">
       <freejoint name="laptop"/>
-      <geom type="box" size="0.08 0.11 0.008" pos="0.08 0 0" mass="1" friction="0.6" priority="1"
-            contype="1" conaffinity="0" rgba="0.35 0.37 0.42 1"/>
+      <geom type="box" size="0.08 0.11 0.008" pos="0.08 0 0" mass="1" {_SLIDES}
+            contype="{int(not extra)}" conaffinity="0" rgba="0.35 0.37 0.42 1"/>{extra}
       <body name="lid" pos="0 0 0.012" euler="0 -1.85 0" gravcomp="1">
         <joint name="lid" axis="0 -1 0" ref="1.85" range="0.6 2.9" armature="0.002"
                frictionloss="{_HINGED}" solimpfriction="0.999 0.999 0.001"/>
@@ -26,11 +31,13 @@ _OBJECTS = f"""
     </body>
   </worldbody>"""
 
+
 _SPEC = f"""
 [parameters]
 hinge_friction = {{ set = "joint.lid.frictionloss", choices = [{_HINGED}, {_FIXED}] }}
 
-{tracked("body.laptop.pos", "body.laptop.quat", "joint.lid.pos")}
+# Where the laptop slides to is chaotic, and must not outvote the lid.
+{tracked(*_POSE, "joint.lid.pos", doubted=_POSE)}
 [start.spread]
 "body.laptop.pos" = [0.03, 0.05, 0]
 "body.laptop.quat" = [0, 0, 3.1416]
@@ -64,8 +71,8 @@ LAPTOP = Task(
     body="laptop",
     tool="peg",
     home=(0.32, 0.0, 0.06),
-    objects=_OBJECTS,
-    supports=4,
+    objects=_objects(),
+    pyramidal=_objects(feet((0, 0.16), (-0.11, 0.11), -0.008, _SLIDES)),
     budget=7_000_000,
     caution=100,
     spec=_SPEC,

@@ -7,7 +7,7 @@ import numpy as np
 
 from spinfit import so3
 from spinfit.envs.arm import GRIPPER_WIDTH
-from spinfit.envs.scenes.build import table, tracked
+from spinfit.envs.scenes.build import feet, table, tracked
 from spinfit.envs.scenes.task import RATE, Channels, Task, Verdict
 from spinfit.sim.simulator import Simulator
 
@@ -21,7 +21,7 @@ _WAIT = 2.0
 _SLIDES = 'friction="0.2" priority="1"'
 
 
-def _objects(box: str = "", feet: str = "") -> str:
+def _objects(box: str = "", extra: str = "") -> str:
     return f"""
   <worldbody>
     {table()}
@@ -29,22 +29,10 @@ def _objects(box: str = "", feet: str = "") -> str:
       <freejoint name="rod"/>
       <inertial pos="0 0 0" mass="0.25" diaginertia="0.001 0.00007 0.001"/>
       <geom name="rod" type="box" size="0.02 0.15 0.02" {_SLIDES}
-            rgba="0.1 0.4 0.75 1" {box}/>{feet}
+            rgba="0.1 0.4 0.75 1" {box}/>{extra}
     </body>
   </worldbody>"""
 
-
-# A friction pyramid is 29% too weak along its diagonals, which would put a fit off by centimetres.
-# A capsule's pyramid turns with it, so three at each corner, 30 degrees apart, are right to 3%.
-_FEET = "".join(
-    f"""
-      <geom type="capsule" size="0.002" {_SLIDES} contype="1" conaffinity="0"
-            fromto="{x} {y} -0.018
-                    {x + math.cos(turn) / 100:.4f} {y + math.sin(turn) / 100:.4f} -0.01"/>"""
-    for x in (-_HALF, _HALF)
-    for y in (-0.15, 0.15)
-    for turn in (0, math.pi / 6, math.pi / 3)
-)
 
 _SPEC = f"""
 [parameters]
@@ -143,7 +131,9 @@ ROD = Task(
     home=(0.32, 0.0, 0.02),
     objects=_objects(),
     # The box meets the tool and the tower, and the feet meet the table.
-    pyramidal=_objects('contype="0" conaffinity="2"', _FEET),
+    pyramidal=_objects(
+        'contype="0" conaffinity="2"', feet((-_HALF, _HALF), (-0.15, 0.15), -_HALF, _SLIDES)
+    ),
     budget=32_000_000,
     caution=150,
     spec=_SPEC,

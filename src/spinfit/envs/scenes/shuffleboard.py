@@ -30,7 +30,7 @@ sliding = {{ set = "geom.puck.friction[0]", range = [0.05, 0.15] }}
 torsional = {{ set = "geom.puck.friction[1]", range = [0.0001, 0.0005] }}
 
 # The shape of the friction cone decides the sideways drift, which is left out, and bends the spin.
-{tracked("body.puck.pos[1]", "body.puck.quat", doubted="body.puck.quat")}
+{tracked("body.puck.pos[1]", "body.puck.quat", doubted=("body.puck.quat",))}
 [start.spread]
 "joint.puck_x.pos" = 0.03
 "joint.puck_y.pos" = 0.02

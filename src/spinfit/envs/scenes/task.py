@@ -94,7 +94,6 @@ class Task:
         nuisances: TOML for parameters that are fitted beside the unknowns, and not scored.
         pyramidal: The pipeline's model has the elliptic friction cone and the stand-in the
             pyramidal one. Given MJCF to replace ``objects`` in the model, they change places.
-        supports: On how many contacts an object stands.
         impratio: MuJoCo's, which must be high for rolling friction not to creep.
         budget: Simulator steps for training an exploration policy.
         caution: By how much the model's error exceeds the sensors' noise, as exploration sees it.
@@ -111,7 +110,6 @@ class Task:
     goal: Skill | Callable[[Findings], Verdict]
     nuisances: str = ""
     pyramidal: str | None = None
-    supports: int = 1
     impratio: float = 10.0
     budget: int = 8_000_000
     caution: float = 10.0
