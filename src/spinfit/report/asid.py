@@ -97,23 +97,27 @@ def _success(methods: Result) -> Plot:
 
 def _posteriors(result: Result, arrays: Arrays, learners: list[str]) -> Plot:
     prior, methods = result["prior"], result["methods"]
+    records, first = methods[learners[0]]["records"], next(iter(prior))
+    errors = [abs(own["estimate"][first] - own["truth"][first]) for own in records]
+    trial = int(np.argsort(errors)[len(errors) // 2])
     figure = Figure(figsize=(WIDTH, 1.0 + 0.42 * (1 + len(learners))))
     cells = figure.subplots(1, len(prior), sharey=True, squeeze=False)[0]
     for index, (axes, (parameter, bounds)) in enumerate(zip(cells, prior.items(), strict=True)):
         edges = np.linspace(bounds[0], bounds[1], 81)
         axes.fill_between(bounds, 0.3, 0.1, color="#bbbbbb", linewidth=0)
         for row, name in enumerate(learners, 1):
-            samples = np.clip(arrays[f"{name}/samples"][0, :, index].astype(float), *bounds)
+            samples = np.clip(arrays[f"{name}/samples"][trial, :, index].astype(float), *bounds)
             counts = np.histogram(samples, edges)[0]
             heights = row + 0.3 - 0.8 * counts / counts.max()
             axes.stairs(heights, edges, baseline=row + 0.3, fill=True, color=_color(methods, name))
-        truth = methods[learners[0]]["records"][0]["truth"][parameter]
+        truth = records[trial]["truth"][parameter]
         axes.axvline(truth, color="#222222", linestyle="--", linewidth=1)
         axes.set(xlabel=parameter, ylim=(len(learners) + 0.5, -0.3))
         axes.set_yticks(range(1 + len(learners)), ["prior", *learners])
         axes.xaxis.set_major_locator(MaxNLocator(4))
         axes.grid(axis="y", visible=False)
-    return to_plot(figure, "The first trial, before and after one episode. Dashed: the truth.")
+    caption = f"Trial {trial}, where the error of {learners[0]} is the median. Dashed: the truth."
+    return to_plot(figure, caption)
 
 
 def _estimates(result: Result, learners: list[str]) -> Plot:
