@@ -108,12 +108,14 @@ def _start_worker(reports: Any) -> loky.ProcessPoolExecutor:
         "JAX_CPU_ENABLE_ASYNC_DISPATCH": "false",
         "JAX_COMPILATION_CACHE_DIR": str(cache),
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0.1",
-        # XLA logs a false alarm about processor features for each program read from the cache.
-        "TF_CPP_MIN_LOG_LEVEL": "3",
         # Workers share a GPU, where JAX would give the first most of the memory.
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
     }
     env = {name: os.environ.get(name, value) for name, value in defaults.items()}
+    # XLA logs a false alarm about processor features for each program read from the cache.
+    # Importing JAX sets this level to 1, so that value is not the user's choice.
+    if os.environ.get("TF_CPP_MIN_LOG_LEVEL", "1") == "1":
+        env["TF_CPP_MIN_LOG_LEVEL"] = "3"
     return loky.ProcessPoolExecutor(1, initializer=_prepare, initargs=(reports,), env=env)
 
 
