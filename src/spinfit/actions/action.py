@@ -101,7 +101,8 @@ class RotationAction:
         return REPRESENTATIONS[self.representation]
 
     @cached_property
-    def _is_scaled_tangent(self) -> bool:
+    def is_scaled_tangent(self) -> bool:
+        """Whether the output is itself the turn, in units of ``max_angle``."""
         return self.name == "delta-tangent" and self.scaled
 
     @cached_property
@@ -112,7 +113,7 @@ class RotationAction:
     @cached_property
     def _affine(self) -> tuple[tuple[float, float], ...]:
         """Per entry, the gain and the offset from the output to the representation's numbers."""
-        if self._is_scaled_tangent:
+        if self.is_scaled_tangent:
             return ((self.max_angle, 0.0),) * 3
         if self._encoding.bounds:
             return tuple((bound, 0.0) for bound in self._encoding.bounds)
@@ -127,7 +128,7 @@ def decode(ops: Ops, output: Parts, current: Parts, action: RotationAction) -> P
     current = quaternion.normalize(ops, current)
     numbers = _to_numbers(output, action)
     encoding, world = action._encoding, action.frame == "world"
-    if action._is_scaled_tangent:
+    if action.is_scaled_tangent:
         # Shortened before the exponential, so a corner of the cube never wraps past pi.
         return quaternion.turn(ops, current, quaternion.exp(ops, numbers, action.max_angle), world)
     if action.name == "delta-euler":

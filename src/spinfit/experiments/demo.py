@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from spinfit.errors import SpinfitError
 from spinfit.experiments.asid import run_asid
+from spinfit.experiments.calibration import check_seed
 from spinfit.experiments.training import compare
 from spinfit.report import write_report
 from spinfit.runs import RunFolder
@@ -24,8 +24,7 @@ def demo(
     progress: Callable[[str, float], None] | None = None,
 ) -> RunFolder:
     """Run both halves into ``compare/`` and ``asid/``, which are run folders of their own."""
-    if seed < 0:
-        raise SpinfitError(f"seed must be at least 0, not {seed}.")
+    check_seed(seed)
     run = RunFolder.create(out, "demo", {"seed": seed}, overwrite=overwrite)
     shared: dict[str, Any] = {"seed": seed, "overwrite": overwrite, "progress": progress}
     actions = compare("rotation", _ACTIONS, out=run.path / "compare", **_COMPARISON, **shared)

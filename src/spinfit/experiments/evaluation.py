@@ -14,7 +14,7 @@ from spinfit.errors import SpinfitError, check_name
 from spinfit.experiments.ranking import rank
 from spinfit.experiments.seed import HOST_EVALUATION_ENVS
 from spinfit.experiments.training import default_episodes
-from spinfit.experiments.workers import Failure, Report, run_jobs
+from spinfit.experiments.workers import Report, run_all
 from spinfit.learn.host_evaluation import evaluate_host
 from spinfit.learn.protocols import Episodes
 from spinfit.policy import Policy, policy_name, read_policy
@@ -83,12 +83,8 @@ def evaluate(
     ]
     if not jobs:
         raise SpinfitError(f"{run.path} has no finished seed to evaluate.")
-    scores = {}
-    for index, outcome in run_jobs(_score, jobs):
-        if isinstance(outcome, Failure):
-            raise SpinfitError(outcome.message)
-        scores[index] = outcome
-    in_order = (scores[index] for index in range(len(jobs)))
+    scores = run_all(_score, jobs)
+    in_order = iter(scores)
     for cell in cells:
         scored = [next(in_order) for _ in cell["seeds"]]
         cell["returns"] = [float(score.returns.mean()) for score in scored]

@@ -98,20 +98,16 @@ class Commands:
         return [command[..., i : i + 3] for i in range(self.plain_size, self.size, 3)]
 
 
-def _is_turn(action: RotationAction) -> bool:
-    return action.name == "delta-tangent" and action.scaled
-
-
 def _asked_turn(slot: RotationSlot, current: Array, output: Array) -> Array:
     """Return the turn that an output asks for, before it is cut to one step."""
-    if _is_turn(slot.action):
+    if slot.action.is_scaled_tangent:
         return output
     wide = replace(slot.action, max_angle=max(slot.action.max_angle, math.pi / 2))
     return turn_between(slot, current, wide.decode(output, current))
 
 
 def _output_for(action: RotationAction, current: Array, turn: Array) -> Array:
-    if _is_turn(action):
+    if action.is_scaled_tangent:
         return turn
     delta = so3.exp(turn * action.max_angle)
     factors = (delta, current) if action.frame == "world" else (current, delta)
